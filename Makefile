@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: up down test lint format bench soak lock
+
+up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
+	@$(BIN)/vyre up $(ARGS)
+
+down: .venv/run.stamp
+	@$(BIN)/vyre down
+
+test: .venv/dev.stamp
+	@scripts/install-programs $$(cat tests/programs.txt)
+	$(BIN)/pytest -n 2 $(ARGS)
+
+soak: .venv/dev.stamp  ## The property tests, with many more examples and fresh seeds.
+	$(BIN)/pytest -n 2 -m hypothesis --hypothesis-profile soak --timeout 0 $(ARGS)
+
+bench: .venv/dev.stamp
+	@scripts/install-programs wrk
+	$(BIN)/python -m bench $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: .venv/dev.stamp
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+lock: $(BIN)/uv  ## Write the lock files again after a change to pyproject.toml.
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--generate-hashes pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--generate-hashes --group dev -c requirements.lock -o requirements-dev.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Vyre needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@echo "Building .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install -q --disable-pip-version-check uv >&2
+
+.venv/run.stamp: requirements.lock pyproject.toml | $(BIN)/uv
+	@$(BIN)/uv pip install -q -p $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
+	@$(BIN)/uv pip install -q -p $(BIN)/python --no-deps -e .
+	@touch $@
+
+.venv/dev.stamp: requirements-dev.lock .venv/run.stamp
+	@$(BIN)/uv pip install -q -p $(BIN)/python --require-hashes -r requirements-dev.lock
+	@touch $@

@@ -1,0 +1,98 @@
+"""Stores grants, and keeps the policy in memory in step with each commit."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import msgspec
+
+from vyre_kernel.authorize import Verdict
+from vyre_kernel.errors import Invalid, NotFound
+from vyre_kernel.grants import Grant, Policy, fits
+from vyre_kernel.kinds import ALL_ACTIONS
+from vyre_kernel.notifier import Notifier
+from vyre_kernel.store import Store
+from vyre_kernel.transaction import Work
+from vyre_kernel.values import from_json, to_json
+
+OWNER, DEVICE, MODULE = "role:owner", "role:device", "role:module"
+
+
+class Access:
+    def __init__(self) -> None:
+        self.policy = Policy()
+        self.narrowed: Notifier[bool] = Notifier()  # Open streams check again when this fires.
+        # A device or a module narrows nothing by itself, and never stands without a person.
+        for role in (OWNER, DEVICE, MODULE):
+            self.policy.add(Grant(role, role, ALL_ACTIONS, ""))
+
+    async def load(self, store: Store) -> None:
+        self.policy.paused = bool((await store.read("SELECT paused FROM space"))[0][0])
+        for (body,) in await store.read("SELECT body FROM grants"):
+            self.policy.add(msgspec.json.decode(body, type=Grant))
+        for grant, meter, window, amount in await store.read("SELECT * FROM spending"):
+            self.policy.spent[grant, meter] = (window, amount)
+
+    async def grant(self, work: Work, grant: Grant) -> None:
+        if grant.parent:
+            parent, holder = self.policy.grants.get(grant.parent), work.chain.asker
+            if parent is None or parent.subject not in self.policy.subjects.get(holder, ()):
+                raise NotFound(f"{holder} does not hold grant {grant.parent}")
+            if not fits(grant, parent, holder):
+                raise Invalid("A delegated grant must fit inside the grant that it comes from.")
+        body = to_json(grant)
+        await work.db.execute(
+            "INSERT INTO grants VALUES (?, ?, ?, ?, ?)",
+            *(grant.id, grant.subject, grant.resource, grant.parent, body),
+        )
+        work.emit("grant.added", f"grants/{grant.id}", grant=from_json(body))
+        work.db.on_commit(partial(self.policy.add, grant))
+
+    async def revoke(self, work: Work, grants: Iterable[str]) -> None:
+        """Removes these grants, and all that were delegated from them."""
+        gone = await work.db.execute(
+            """WITH RECURSIVE line(id) AS (
+                   SELECT value FROM json_each(?)
+                   UNION SELECT grants.id FROM grants JOIN line ON grants.parent = line.id)
+               DELETE FROM grants WHERE id IN line RETURNING id""",
+            to_json(list(grants)).decode(),
+        )
+        for (grant,) in gone:
+            await work.db.execute("DELETE FROM spending WHERE grant_id = ?", grant)
+            work.emit("grant.removed", f"grants/{grant}")
+            work.db.on_commit(partial(self.policy.remove, grant))
+        self.narrow(work)
+
+    async def revoke_subject(self, work: Work, subject: str) -> None:
+        rows = await work.db.rows("SELECT id FROM grants WHERE subject = ?", subject)
+        await self.revoke(work, [row[0] for row in rows])
+
+    async def revoke_under(self, work: Work, resource: str) -> None:
+        under = "SELECT id FROM grants WHERE substr(resource || '/', 1, length(?1) + 1) = ?1 || '/'"
+        await self.revoke(work, [row[0] for row in await work.db.rows(under, resource)])
+
+    async def set_paused(self, work: Work, paused: bool) -> None:
+        await work.db.execute("UPDATE space SET paused = ?", paused)
+        work.emit("space.paused" if paused else "space.resumed", "space")
+        work.db.on_commit(partial(setattr, self.policy, "paused", paused))
+        self.narrow(work)
+
+    def narrow(self, work: Work) -> None:
+        """Marks `work` as taking power away: a rollback must not undo it unnoticed."""
+        work.db.anchored = True
+        work.db.on_commit(partial(self.narrowed.publish, True))
+
+    def charge(self, verdict: Verdict, now: int) -> list[tuple[str, str, int, int]]:
+        """Counts a call at once, so that parallel calls cannot overspend. Gives rows to save."""
+        rows = []
+        for grant in verdict.metered:
+            for meter, allowance, total in self.policy.after_spending(grant, verdict.cost, now):
+                window = max(
+                    allowance.window(now), self.policy.spent.get((grant.id, meter), (0,))[0]
+                )
+                self.policy.spent[grant.id, meter] = (window, total)
+                rows.append((grant.id, meter, window, total))
+        return rows
+
+    async def save_charges(self, work: Work, rows: list[tuple[str, str, int, int]]) -> None:
+        for row in rows:
+            await work.db.execute("REPLACE INTO spending VALUES (?, ?, ?, ?)", *row)

@@ -1,0 +1,136 @@
+"""Freezes a call into a hold, and prepares it again when a person revises it."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from vyre_kernel import limits
+from vyre_kernel.call import Call
+from vyre_kernel.errors import Conflict, Invalid, Limit, TooLarge
+from vyre_kernel.grants import Need
+from vyre_kernel.holds import chain_of
+from vyre_kernel.shapes import Content
+from vyre_kernel.states import OPEN
+from vyre_kernel.store import Row
+from vyre_kernel.transaction import Work
+from vyre_kernel.values import JsonObject, from_json, new_id, to_json
+from vyre_proof import digests
+
+if TYPE_CHECKING:
+    from vyre_kernel.space import Space
+
+_OPEN = ",".join(f"'{state}'" for state in sorted(OPEN))
+
+
+class PlainCall(Content):
+    """The content of a tool that has no `prepare`, when a grant makes it ask."""
+
+    arguments: JsonObject
+
+
+class Asking:
+    def __init__(self, space: "Space") -> None:
+        self._space = space
+        self._rate = limits.RateLimit(limits.NEW_HOLDS_PER_MINUTE, "new requests")
+
+    async def unfinished(self, work: Work, fingerprint: bytes) -> Row | None:
+        same = f"SELECT * FROM holds WHERE fingerprint = ? AND state IN ({_OPEN}) ORDER BY number"
+        return await work.db.row(same, fingerprint)
+
+    async def freeze(
+        self,
+        call: Call,
+        arguments: JsonObject,
+        parsed: Any,
+        needs: Sequence[Need],
+        fingerprint: bytes,
+    ) -> Row:
+        """Leaves `call` with the new hold in its open transaction."""
+        tool, chain = call.tool, call.chain
+        self._rate.take(chain.asker, call.now)
+        content = await self._prepare(call, parsed)
+        waiting = f"SELECT count(*) FROM holds WHERE asker = ? AND state IN ({_OPEN})"
+        if (await call.db.rows(waiting, chain.asker))[0][0] >= limits.OPEN_HOLDS:
+            raise Limit(
+                f"{limits.OPEN_HOLDS} of your requests are open, which is the limit."
+                " Wait for decisions, or withdraw some."
+            )
+        call.judge(*needs)  # Preparing takes time, and a revocation does not wait for it.
+        (hold,) = await call.db.execute(
+            """INSERT INTO holds (id, state, tool, kind, card, atomic, chain, person, asker,
+                   decision, needs, approvers, quorum, fingerprint, digest, created, updated,
+                   expires, content)
+               VALUES (?, 'held', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?) RETURNING *""",
+            *(new_id("h_"), tool.name, tool.kind, tool.card, tool.writes, to_json(chain.links)),
+            *(chain.person, chain.asker, call.decision, _pack(needs), to_json([chain.person])),
+            *(fingerprint, digests.digest(content), call.now, call.now),
+            *(call.now + limits.HOLD_LIFE, content),
+        )
+        await self._keep(call, call, hold, arguments)
+        self._space.holds.announce(call, hold, "prepared")
+        return hold
+
+    async def revise(self, reviser: Call, hold_id: str, digest: str, changes: JsonObject) -> Row:
+        """Call it before the first statement of `reviser`: preparing may be slow."""
+        space = self._space
+        db = reviser.db
+        db.writable = False
+        hold = await space.holds.current(reviser, hold_id, digest)
+        sealed = await db.row("SELECT sealed FROM hold_arguments WHERE hold = ?", hold_id)
+        if sealed is None or (tool := space.tools.by_name.get(hold["tool"])) is None:
+            raise Conflict("This request can no longer be changed.")
+        arguments = from_json(space.keyring.seal.open(sealed[0], hold_id)) | changes
+        if len(to_json(arguments)) > tool.most_bytes:
+            raise TooLarge(f"{tool.name} takes at most {tool.most_bytes:,} bytes of arguments.")
+
+        parsed = tool.input.parse(arguments)
+        asker = Call(space, tool, db, chain_of(hold), reviser.decision)
+        needs = [tool.listing, *await tool.find_needs(asker, parsed)]
+        asker.judge(*needs)
+        Call(space, tool, db, reviser.chain).judge(*needs)
+        content = await self._prepare(asker, parsed)
+
+        await space.holds.current(reviser, hold_id, digest)
+        (hold,) = await reviser.db.execute(
+            """UPDATE holds SET content = ?, digest = ?, needs = ?, revised_by = ?
+               WHERE id = ? RETURNING *""",
+            *(content, digests.digest(content), _pack(needs), reviser.chain.person, hold_id),
+        )
+        await space.blobs.erase(reviser, f"holds/{hold_id}")
+        await self._keep(reviser, asker, hold, arguments)
+        return await space.holds.move(reviser, hold, "revised")
+
+    async def _prepare(self, call: Call, parsed: Any) -> bytes:
+        """The canonical content. Preparing only reads; afterwards the transaction is writable."""
+        tool = call.tool
+        call.preparing, call.db.writable = True, False
+        if tool.prepare:
+            prepared = await tool.prepare(call, parsed)
+        else:
+            prepared = PlainCall(title=f"Use {tool.name}", arguments=tool.input.record(parsed))
+        call.preparing, call.db.writable = False, True
+        content = prepared.model_dump(mode="json")
+        content = {name: value for name, value in content.items() if value is not None}
+        for name, value in content.items():
+            call.refuse_secrets(to_json(value), name)
+        try:
+            return digests.canonical({**content, "tool": tool.name, "salt": os.urandom(16).hex()})
+        except ValueError:
+            raise Invalid("A number is too large to be signed exactly. Give it as text.") from None
+
+    async def _keep(self, work: Work, prepared: Call, hold: Row, arguments: JsonObject) -> None:
+        resource = f"holds/{hold['id']}"
+        sealed = self._space.keyring.seal.close(to_json(arguments), hold["id"])
+        await work.db.execute("REPLACE INTO hold_arguments VALUES (?, ?)", hold["id"], sealed)
+        for staged in prepared.attached:
+            await self._space.blobs.keep(work, staged, resource)
+        content = from_json(hold["content"])
+        work.emit("hold.prepared", resource, digest=hold["digest"], content=content)
+
+
+def _pack(needs: Sequence[Need]) -> bytes:
+    return to_json([need._replace(attributes=dict(need.attributes)) for need in needs])
+
+
+def needs_of(hold: Row) -> list[Need]:
+    return [Need(*need) for need in from_json(hold["needs"])]

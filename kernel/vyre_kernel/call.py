@@ -1,0 +1,90 @@
+"""What a tool is handed."""
+
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from vyre_kernel.authorize import Effect, Verdict, authorize
+from vyre_kernel.chain import Chain
+from vyre_kernel.errors import Invalid, Limit, NotFound
+from vyre_kernel.grants import Need
+from vyre_kernel.kinds import Kind
+from vyre_kernel.shapes import Route
+from vyre_kernel.tools import Tool
+from vyre_kernel.transaction import Transaction, Work
+from vyre_kernel.values import JsonObject, new_id
+from vyre_kernel.visibility import Rows, Where, readable
+
+if TYPE_CHECKING:
+    from vyre_kernel.blobs import Staged
+    from vyre_kernel.space import Space
+
+S = TypeVar("S")
+
+
+class ModuleWork(Work):
+    """Work done by a module, which can reach the services that it declared."""
+
+    def __init__(
+        self, space: "Space", module: str, db: Transaction, chain: Chain, decision: str = ""
+    ) -> None:
+        super().__init__(db, space.scrubber, chain, decision, space.clock())
+        self._space, self._module = space, module
+
+    def use(self, service: type[S]) -> S:
+        try:
+            return cast(S, self._space.services[self._module][service])
+        except KeyError:
+            raise RuntimeError(f"{self._module} does not declare {service.__name__}") from None
+
+
+class Call(ModuleWork):
+    hold: str | None = None  # The id of the hold that is running, if one is.
+    route: Route | None = None  # That hold's signed route, until its permit is taken.
+    preparing = False
+    reached_out = False
+    ended = False
+
+    def __init__(
+        self, space: "Space", tool: Tool, db: Transaction, chain: Chain, decision: str = ""
+    ) -> None:
+        super().__init__(space, tool.module, db, chain, decision or new_id("d_"))
+        self.tool = tool
+        self.attached: list[Staged] = []
+
+    def judge(self, *needs: Need) -> Verdict:
+        """Authorizes this tool's kind over `needs`, and raises unless it is allow or ask."""
+        verdict = authorize(self._space.policy, self.chain, self.tool.kind, needs, self.now)
+        if verdict.exhausted:
+            raise Limit("A rate or budget that applies to this call is used up.")
+        if verdict.effect is Effect.DENY:
+            raise NotFound(verdict.reason)
+        return verdict
+
+    def may(self, need: Need) -> bool:
+        """Whether the chain is allowed `need` at this moment, without asking."""
+        space = self._space
+        verdict = authorize(space.policy, self.chain, Kind.READ, (need,), space.clock())
+        return verdict.effect is Effect.ALLOW
+
+    def readable(self, rows: Rows, field: str | None = None) -> Where:
+        return readable(self._space.policy, self.chain, rows, self.now, field)
+
+    def tools(self) -> list[Tool]:
+        return self._space.tools_for(self.chain)
+
+    async def call(self, tool: str, arguments: JsonObject) -> JsonObject:
+        """Calls a tool that the module declared, as this chain and in this transaction."""
+        return await self._space.nested_call(self, tool, arguments)
+
+    async def attach(self, content: bytes) -> "Staged":
+        """While preparing: seals bytes that the content refers to. They belong to the hold."""
+        staged = await self._space.blobs.stage(self, content)
+        self.attached.append(staged)
+        return staged
+
+    async def attachment(self, blob: str) -> bytes:
+        """While running: bytes that were attached to this hold."""
+        return await self._space.blobs.read(self, blob, f"holds/{self.hold}")
+
+    def refuse_secrets(self, raw: bytes, place: str) -> None:
+        if name := self.scrubber.find(raw):
+            raise Invalid(f"{place}: holds the value of the secret {name}, which cannot be sent.")

@@ -1,0 +1,117 @@
+"""Grants, and the index of them that decisions are made from."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+import msgspec
+
+SELF = "$self"  # In a condition: the link that is being judged.
+Scalar = str | int
+
+
+class Need(NamedTuple):
+    """Something that a call touches. `resource` is a path of immutable ids."""
+
+    action: str
+    resource: str
+    attributes: Mapping[str, Scalar | None] = MappingProxyType({})
+    field: str | None = None
+    cost: int = 0
+
+
+class Allowance(msgspec.Struct, frozen=True):
+    """At most `amount` in each period of `period` milliseconds, or ever."""
+
+    amount: int
+    period: int | None = None
+
+    def window(self, now: int) -> int:
+        return now // self.period if self.period else 0
+
+
+class Grant(msgspec.Struct, frozen=True, omit_defaults=True):
+    id: str
+    subject: str  # A link, or a role or group that links belong to.
+    actions: frozenset[str]
+    resource: str  # A prefix, matched by whole segments. "" is everything.
+    effect: Literal["allow", "ask"] = "allow"
+    conditions: dict[str, Scalar] = {}
+    fields: frozenset[str] | None = None
+    expires: int | None = None
+    rate: Allowance | None = None  # Counts calls.
+    budget: Allowance | None = None  # Counts their cost.
+    parent: str | None = None
+
+    def terms(self, link: str) -> dict[str, Scalar]:
+        return {name: link if value == SELF else value for name, value in self.conditions.items()}
+
+
+def prefixes(resource: str) -> list[str]:
+    """Every prefix that covers `resource`, from "" to the whole."""
+    found, end = [""], resource.find("/")
+    while end != -1:
+        found.append(resource[:end])
+        end = resource.find("/", end + 1)
+    found.append(resource)
+    return found
+
+
+def fits(child: Grant, parent: Grant, holder: str) -> bool:
+    """Whether `holder`, who has `parent`, may hand on `child`.
+
+    Rates and budgets need no comparison: what a child spends is charged to its parent too.
+    """
+    return (
+        child.actions <= parent.actions
+        and parent.resource in prefixes(child.resource)
+        and (parent.effect == "allow" or child.effect == "ask")
+        and parent.terms(holder).items() <= child.conditions.items()
+        and (parent.fields is None or (child.fields is not None and child.fields <= parent.fields))
+        and (parent.expires is None or (child.expires or parent.expires + 1) <= parent.expires)
+    )
+
+
+class Policy:
+    """Everything that `authorize` reads."""
+
+    def __init__(self) -> None:
+        self.paused = False
+        self.subjects: dict[str, tuple[str, ...]] = {}  # Each live link, with its roles.
+        self.grants: dict[str, Grant] = {}
+        self.index: dict[tuple[str, str], dict[str, list[Grant]]] = {}
+        self.spent: dict[tuple[str, str], tuple[int, int]] = {}  # (grant, meter): (window, amount)
+
+    def admit(self, link: str, *roles: str) -> None:
+        self.subjects[link] = (*roles, link)
+
+    def add(self, grant: Grant) -> None:
+        self.grants[grant.id] = grant
+        for action in grant.actions:
+            by_prefix = self.index.setdefault((grant.subject, action), {})
+            by_prefix.setdefault(grant.resource, []).append(grant)
+
+    def remove(self, grant_id: str) -> None:
+        if grant := self.grants.pop(grant_id, None):
+            for action in grant.actions:
+                by_prefix = self.index[grant.subject, action]
+                by_prefix[grant.resource].remove(grant)
+                if not by_prefix[grant.resource]:
+                    del by_prefix[grant.resource]
+
+    def lineage(self, grant: Grant) -> Iterator[Grant | None]:
+        """The grant and its ancestors. An ancestor that is gone ends the line as None."""
+        link: Grant | None = grant
+        yield link
+        while link and link.parent:
+            link = self.grants.get(link.parent)
+            yield link
+
+    def after_spending(
+        self, grant: Grant, cost: int, now: int
+    ) -> Iterator[tuple[str, Allowance, int]]:
+        """Each of the grant's meters, and what it would read after one more call."""
+        for meter, allowance, amount in (("rate", grant.rate, 1), ("budget", grant.budget, cost)):
+            if allowance:
+                window, used = self.spent.get((grant.id, meter), (0, 0))
+                yield meter, allowance, amount + (used if window >= allowance.window(now) else 0)

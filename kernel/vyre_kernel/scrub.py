@@ -1,0 +1,91 @@
+"""Finds the vault's values in text, in the encodings that services echo them in."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+from vyre_kernel.limits import SECRET_MIN_LENGTH
+from vyre_kernel.values import to_json
+
+T = TypeVar("T")
+
+
+def placeholder(name: str) -> str:
+    return f"{{{{vault:{name}}}}}"
+
+
+class Scrubber:
+    def __init__(self) -> None:
+        self._matcher: BytesAhoCorasick | None = None
+        self._names: list[str] = []
+
+    def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
+        """Replaces what is known with these (name, value) pairs."""
+        names = {form.encode(): name for name, value in secrets for form in _forms(value)}
+        self._names = list(names.values())
+        self._matcher = BytesAhoCorasick(list(names), MatchKind.LeftmostLongest) if names else None
+
+    def find(self, raw: bytes) -> str | None:
+        """The name of a secret that `raw` holds, plainly or as part of a JSON string."""
+        matches = self._matcher and self._matcher.find_matches_as_indexes(raw)
+        return self._names[matches[0][0]] if matches else None
+
+    def text(self, text: str) -> str:
+        if self._matcher is None:
+            return text
+        raw, parts, done = text.encode(errors="replace"), [], 0
+        for pattern, start, end in self._matcher.find_matches_as_indexes(raw):
+            parts += [raw[done:start], placeholder(self._names[pattern]).encode()]
+            done = end
+        return b"".join([*parts, raw[done:]]).decode() if parts else text
+
+    def value(self, value: T) -> T:
+        """A JSON value with every secret replaced by its placeholder."""
+        return self.encode(value)[0]
+
+    def encode(self, value: T) -> tuple[T, bytes]:
+        """The scrubbed value, and its JSON."""
+        encoded = to_json(value)
+        if self._matcher is None or self.find(encoded) is None:
+            return value, encoded
+        clean: T = self._walk(value)
+        return clean, to_json(clean)
+
+    def _walk(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self._walk(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._walk(item) for item in value]
+        if isinstance(value, str | int | float) and (clean := self.text(str(value))) != str(value):
+            return clean
+        return value
+
+
+def _forms(value: str) -> set[str]:
+    raw = value.encode()
+    escaped = {quote(value), quote(value, safe=""), quote_plus(value)}
+    in_json = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+    forms = {
+        *(value, value.strip(), repr(value)[1:-1], "\0".join(value), raw.decode("latin-1")),
+        *(raw.hex(), raw.hex().upper()),
+        *(html.escape(value), html.escape(value, quote=False)),
+        html.escape(value).replace("&#x27;", "&#39;"),
+        *escaped,
+        *(re.sub("%..", lambda escape: escape[0].lower(), form) for form in escaped),
+        *in_json,
+        *(form.replace("/", "\\/") for form in in_json),
+    }
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        forms.add(encode(raw).decode())
+        # Inside longer base64 the value starts at one of three offsets. These are the characters
+        # that depend on it alone.
+        for offset, first in enumerate((0, 2, 3)):
+            forms.add(encode(bytes(offset) + raw)[first : (offset + len(raw)) * 4 // 3].decode())
+    forms |= {to_json(form)[1:-1].decode() for form in forms}
+    return {form for form in forms if len(form) >= SECRET_MIN_LENGTH}

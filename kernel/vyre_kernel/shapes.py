@@ -1,0 +1,113 @@
+"""The base models for what a tool takes, and for what a person signs."""
+
+import ipaddress
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import idna
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+)
+
+from vyre_kernel.errors import Invalid
+from vyre_kernel.limits import KIB, SECRET_MIN_LENGTH
+
+_SHOWN_FAULTS = 5
+
+
+class Args(BaseModel):
+    """A tool's arguments. Nothing is coerced, and an unknown field is an error."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        hide_input_in_errors=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Route(Args):
+    """Where an act goes, and which secrets go with it: by version, or None for the newest."""
+
+    host: str
+    port: int
+    secrets: dict[str, int | None] = {}
+
+
+class Content(Args):
+    """Everything that an act will do, resolved. It is shown, signed, and run from alone."""
+
+    title: str
+    route: Route | None = None
+
+
+def _host(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address(text.strip().removeprefix("[").removesuffix("]")))
+    except ValueError:
+        pass
+    try:
+        name = idna.encode(text.strip().removesuffix("."), uts46=True).decode()
+    except idna.IDNAError:
+        name = ""
+    # A last label that is a number would be read as an address, in some other spelling.
+    if not name or re.search(r"(^|\.)(\d+|0x[0-9a-f]*)$", name):
+        raise ValueError("give a host name or address, with no scheme, port, path or wildcard")
+    return name
+
+
+def _one_line(text: str) -> str:
+    if re.search("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", text):
+        raise ValueError("must be one line, with no line break or control character")
+    return text
+
+
+def _long_enough(value: str) -> str:
+    if len(value.strip()) < SECRET_MIN_LENGTH:
+        raise ValueError(f"a secret needs {SECRET_MIN_LENGTH} characters, or it cannot be scrubbed")
+    return value
+
+
+Host = Annotated[str, Field(max_length=260), AfterValidator(_host)]
+Line = Annotated[str, AfterValidator(_one_line)]
+Secret = Annotated[
+    str,
+    Field(max_length=16 * KIB, json_schema_extra={"writeOnly": True}),
+    AfterValidator(_long_enough),
+    PlainSerializer(lambda value: "(secret)", return_type=str),
+]
+
+
+def destination_of(address: str) -> tuple[str, int]:
+    url = urlsplit(address)
+    return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def invalid(error: ValidationError) -> Invalid:
+    """Says which fields are wrong and why, and repeats none of their values."""
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    lines = []
+    for fault in faults[:_SHOWN_FAULTS]:
+        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:60]}" for p in fault["loc"])
+        why = {"missing": "required", "extra_forbidden": "no such field"}.get(fault["type"])
+        why = why or fault["msg"].removeprefix("Value error, ")[:300]
+        lines.append(f"{place.removeprefix('.')}: {why}" if place else why)
+    if len(faults) > _SHOWN_FAULTS:
+        lines.append(f"and {len(faults) - _SHOWN_FAULTS} more")
+    return Invalid("; ".join(lines))

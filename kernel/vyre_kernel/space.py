@@ -1,0 +1,163 @@
+"""One team's kernel, put together from its parts on one home."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+from vyre_kernel import schema
+from vyre_kernel.access import MODULE, Access
+from vyre_kernel.approvals import Approvals
+from vyre_kernel.asking import Asking
+from vyre_kernel.authorize import Effect, authorize
+from vyre_kernel.blobs import Blobs
+from vyre_kernel.call import Call, ModuleWork
+from vyre_kernel.chain import NOBODY, Chain
+from vyre_kernel.egress import Egress
+from vyre_kernel.entrance import Entrance
+from vyre_kernel.errors import CannotStart
+from vyre_kernel.holds import Holds
+from vyre_kernel.home import Home, Keyring
+from vyre_kernel.identity import Identity
+from vyre_kernel.log import Log
+from vyre_kernel.module import Module
+from vyre_kernel.passkeys import Passkeys
+from vyre_kernel.scrub import Scrubber
+from vyre_kernel.store import Store
+from vyre_kernel.tool_lists import ToolLists
+from vyre_kernel.tools import Tool, Toolbox
+from vyre_kernel.transaction import Transaction, Work
+from vyre_kernel.values import Clock, JsonObject, new_id, wall_clock
+from vyre_kernel.vault import Vault
+from vyre_kernel.worker import Worker
+
+
+class About(NamedTuple):
+    space: str
+    url: str
+    home: Home
+
+
+class Space:
+    nested_call: Callable[[Call, str, JsonObject], Awaitable[JsonObject]]  # The door sets it.
+
+    def __init__(self, home: Home, keyring: Keyring, store: Store, url: str, clock: Clock) -> None:
+        self.about = About(keyring.space, url, home)
+        self.keyring, self.store, self.clock = keyring, store, clock
+        self.scrubber = Scrubber()
+        self.log = Log(home, keyring, store)
+        self.access = Access()
+        self.policy = self.access.policy
+        self.identity = Identity(self.access)
+        self.passkeys = Passkeys(url, keyring.seal, lambda: self.log.epoch)
+        self.entrance = Entrance(home, keyring, self.identity, self.passkeys, self.work)
+        self.vault = Vault(keyring.seal, self.scrubber)
+        self.blobs = Blobs(home.data / "blobs", keyring.seal)
+        self.egress = Egress(self.vault)
+        self.tools = Toolbox()
+        self.tool_lists = ToolLists(self.access, self.tools)
+        self.holds = Holds(url, self.identity, self.blobs)
+        self.asking = Asking(self)
+        self.approvals = Approvals(self)
+        self.worker = Worker(self)
+        self.modules: dict[str, Module] = {}
+        self.services: dict[str, dict[type, object]] = {}
+
+    def transaction(self, writable: bool) -> Transaction:
+        return Transaction(self.store, self.log.anchor, writable)
+
+    def work(self, chain: Chain = NOBODY, decision: str = "", *, writable: bool = True) -> Work:
+        """For `async with`: commits at the end, or rolls back on an error."""
+        return Work(self.transaction(writable), self.scrubber, chain, decision, self.clock())
+
+    def tools_for(self, chain: Chain) -> list[Tool]:
+        """The tools that exist for this chain."""
+        return [tool for _, tool in sorted(self.tools.by_name.items()) if self._offers(chain, tool)]
+
+    def _offers(self, chain: Chain, tool: Tool) -> bool:
+        needs = (tool.listing, *tool.fixed_needs)
+        verdict = authorize(self.policy, chain, tool.kind, needs, self.clock())
+        allowed = verdict.effect is not Effect.DENY or verdict.exhausted
+        return allowed and not (tool.for_people and chain.delegated)
+
+    @asynccontextmanager
+    async def running(self, modules: Sequence[Module]) -> AsyncIterator[None]:
+        """Starts the modules, then the acts that wait. The door must be in place."""
+        async with AsyncExitStack() as stack:
+            for module in modules:
+                await self.store.migrate(module.name, module.migrations)
+                self._admit(module)
+            for module in modules:
+                for life in module.lives:
+                    starting = ModuleWork(self, module.name, self.transaction(False), NOBODY)
+                    state = await stack.enter_async_context(life(starting))
+                    self.services[module.name][type(state)] = state
+            await self.entrance.offer_setup()
+            stack.push_async_callback(self.worker.stop)
+            stack.callback(self.wind_down)
+            await self.worker.start()
+            yield
+
+    def wind_down(self) -> None:
+        """Ends waits and streams, and begins no further act."""
+        self.worker.stopping = True
+        self.holds.changes.close()
+        self.access.narrowed.close()
+
+    def _admit(self, module: Module) -> None:
+        if module.name in self.modules or module.name == "kernel":
+            raise CannotStart(f"Two modules are named {module.name}. Uninstall one.")
+        offered = (
+            *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
+            *(self.entrance, self.holds, self.identity, self.log, self.passkeys),
+            *(self.tool_lists, self.tools, self.vault),
+        )
+        self.modules[module.name] = module
+        self.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
+        self.policy.admit(module.link, MODULE)
+        self.tools.add(module.tools)
+
+    async def _recover(self, fault: str) -> None:
+        """Starts a new epoch, in which nothing that the lost history may have ended is live."""
+        epoch, head = new_id(""), self.log.head()
+        lost = head and {"origin": head.origin, "size": head.size, "root": head.root.hex()}
+        async with self.work() as work:
+            work.emit("log.epoch", "log", epoch=epoch, why=fault, lost_head=lost)
+            await work.db.execute("UPDATE space SET epoch = ?", epoch)
+            work.db.on_commit(lambda: setattr(self.log, "epoch", epoch))
+            error = {"code": "unavailable", "message": "It may have run before the rollback."}
+            for hold in await self.holds.in_states(work, "held", "approved", "running"):
+                await self.holds.move(work, hold, "doubted", error=error)
+            await self.entrance.end_sign_ins(work)
+            await self.access.set_paused(work, True)
+
+
+@asynccontextmanager
+async def open_space(
+    home: Home, url: str, *, clock: Clock = wall_clock, recover: bool = False
+) -> AsyncIterator[Space]:
+    """Opens a home that the caller has locked. With `recover`, goes on from a rolled-back one."""
+    async with AsyncExitStack() as stack:
+        keyring = Keyring(home)
+        try:
+            store = await Store.open(home.database)
+            stack.push_async_callback(store.close)
+            await store.migrate("kernel", schema.MIGRATIONS)
+            space = Space(home, keyring, store, url, clock)
+            fault = await space.log.load()
+            if fault and not recover:
+                raise CannotStart(f"{fault} {_PUT_BACK_OR_RECOVER}")
+            if recover and not fault:
+                raise CannotStart("There is nothing to recover: the log is whole. Run `vyre up`.")
+            for part in (space.access, space.identity, space.vault, space.blobs, space.egress):
+                await part.load(store)
+        except sqlite3.DatabaseError as error:
+            raise CannotStart(f"{home.database} cannot be opened: {error}.") from error
+        space.log.follow()
+        if fault:
+            await space._recover(fault)
+        stack.push_async_callback(space.log.close)
+        yield space
+
+
+_PUT_BACK_OR_RECOVER = "Put the newest data/ back, or run `vyre recover` to go on from this one."

@@ -1,0 +1,204 @@
+"""SQLite, with one writer and group commit.
+
+Writers take turns inside one open transaction, each in its own savepoint. One task then appends
+everybody's events and commits, so a change and its events are durable together or not at all, and
+many calls share one sync.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiosqlite
+import structlog
+
+from vyre_kernel.errors import CannotStart, Unavailable
+from vyre_proof.events import NO_EVENT, Entry, link
+
+Row = sqlite3.Row
+Hook = Callable[[], object]
+
+_READERS = 4
+_EVENTS_PER_INSERT = 256
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;
+    CREATE TABLE IF NOT EXISTS migrations (owner TEXT PRIMARY KEY, version INTEGER NOT NULL);
+"""
+
+
+@dataclass(slots=True)
+class _Batch:
+    entries: list[Entry] = field(default_factory=list)
+    hooks: list[Hook] = field(default_factory=list)
+    waiters: list[asyncio.Future[bool]] = field(default_factory=list)
+
+    def settle(self, committed: bool) -> None:
+        for waiter in self.waiters:
+            if not waiter.done():
+                waiter.set_result(committed)
+
+
+class Store:
+    def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
+        self.size, self.last_hash = 0, NO_EVENT
+        self.on_events: Callable[[list[bytes]], None] = lambda hashes: None
+        self.writer = writer
+        self._path = path
+        self._turn = asyncio.Lock()
+        self._batch = _Batch()
+        self._committer: asyncio.Task[None] | None = None
+        self._idle_readers: list[aiosqlite.Connection] = []
+        self._reading = asyncio.Semaphore(_READERS)
+
+    @classmethod
+    async def open(cls, path: Path) -> "Store":
+        return cls(path, await _connect(path, _PRAGMAS))
+
+    async def close(self) -> None:
+        while self._committer:
+            await self._committer
+        for _ in range(_READERS):
+            await self._reading.acquire()
+        for connection in (*self._idle_readers, self.writer):
+            await connection.close()
+
+    async def migrate(self, owner: str, steps: Sequence[str]) -> None:
+        """Runs the steps that `owner` has not run on this database, all or none."""
+        known = await self.read("SELECT version FROM migrations WHERE owner = ?", (owner,))
+        version = known[0][0] if known else 0
+        if version > len(steps):
+            raise CannotStart(
+                f"The database was written by a newer Vyre ({owner} format {version}; this one"
+                f" reads up to {len(steps)}). Upgrade Vyre."
+            )
+        if version < len(steps):
+            await self.writer.executescript("BEGIN IMMEDIATE;" + ";".join(steps[version:]))
+            await self.writer.execute("REPLACE INTO migrations VALUES (?, ?)", (owner, len(steps)))
+            await self.writer.commit()
+
+    async def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Reads what has been committed."""
+        async with self._reading:
+            idle = self._idle_readers
+            reader = idle.pop() if idle else await _connect(self._path, "PRAGMA query_only = ON")
+            try:
+                return list(await reader.execute_fetchall(sql, parameters))
+            finally:
+                idle.append(reader)
+
+    async def begin(self) -> None:
+        """Waits for the writer, and opens a savepoint. `end` must follow."""
+        await self._turn.acquire()
+        try:
+            if not self.writer.in_transaction:
+                await self.writer.execute_fetchall("BEGIN IMMEDIATE")
+            await self.writer.execute_fetchall("SAVEPOINT work")
+        except BaseException:
+            # A cancelled statement still runs, so the writer is given up only behind it.
+            await asyncio.shield(self._give_up_turn())
+            raise
+
+    async def end(
+        self, keep: bool, entries: list[Entry], hooks: list[Hook]
+    ) -> asyncio.Future[bool]:
+        """Closes the savepoint, and hands the writer on."""
+        try:
+            if not keep:
+                await self.writer.execute_fetchall("ROLLBACK TO work")
+            await self.writer.execute_fetchall("RELEASE work")
+        except sqlite3.Error:
+            # SQLite ends the whole transaction on some errors, such as a full disk. The changes of
+            # earlier writers are then gone, so their events must go too.
+            batch, self._batch = self._batch, _Batch()
+            outcome = asyncio.get_running_loop().create_future()
+            batch.waiters.append(outcome)
+            await self._abandon(batch)
+            return outcome
+        else:
+            return self.append(entries, hooks)
+        finally:
+            self._turn.release()
+
+    def append(self, entries: list[Entry], hooks: list[Hook]) -> asyncio.Future[bool]:
+        """Joins the next commit. The future says whether it succeeded."""
+        loop, batch = asyncio.get_running_loop(), self._batch
+        outcome = loop.create_future()
+        batch.entries += entries
+        batch.hooks += hooks
+        batch.waiters.append(outcome)
+        if self._committer is None:
+            self._committer = loop.create_task(self._commit_all())
+        return outcome
+
+    async def _give_up_turn(self) -> None:
+        try:
+            await self.writer.execute_fetchall("SELECT 1")
+        finally:
+            self.append([], [])
+            self._turn.release()
+
+    async def _commit_all(self) -> None:
+        while self._batch.waiters:
+            async with self._turn:
+                batch, self._batch = self._batch, _Batch()
+                try:
+                    hashes = await self._commit(batch.entries)
+                except Exception:
+                    await self._abandon(batch)
+                    continue
+                if hashes:
+                    self.size, self.last_hash = self.size + len(hashes), hashes[-1]
+                    self.on_events(hashes)
+                run_hooks(batch.hooks)
+                batch.settle(True)
+        self._committer = None
+
+    async def _commit(self, entries: list[Entry]) -> list[bytes]:
+        hashes, values, last = [], list[object](), self.last_hash
+        for seq, entry in enumerate(entries, self.size + 1):
+            last, body = link(entry, seq, last)
+            hashes.append(last)
+            values += (seq, last, body, entry.data)
+        # With no change pending, one INSERT is the whole transaction: one trip to the thread.
+        if len(entries) > _EVENTS_PER_INSERT and not self.writer.in_transaction:
+            await self.writer.execute_fetchall("BEGIN IMMEDIATE")
+        for start in range(0, len(values), 4 * _EVENTS_PER_INSERT):
+            part = values[start : start + 4 * _EVENTS_PER_INSERT]
+            rows = "(?,?,?,?)" + ",(?,?,?,?)" * (len(part) // 4 - 1)
+            await self.writer.execute_fetchall("INSERT INTO events VALUES " + rows, part)
+        if self.writer.in_transaction:
+            await self.writer.commit()
+        return hashes
+
+    async def _abandon(self, batch: _Batch) -> None:
+        structlog.get_logger().exception("commit failed")
+        with suppress(sqlite3.Error):
+            await self.writer.rollback()
+        batch.settle(False)
+
+
+def unwritable() -> Unavailable:
+    return Unavailable("The log cannot be written, so nothing was done. Check the server's disk.")
+
+
+def run_hooks(hooks: list[Hook]) -> None:
+    for hook in hooks:
+        try:
+            hook()
+        except Exception:
+            structlog.get_logger().exception("hook failed")
+
+
+async def _connect(path: Path, pragmas: str) -> aiosqlite.Connection:
+    connection = await aiosqlite.connect(path, isolation_level=None, cached_statements=512)
+    connection.row_factory = Row
+    try:
+        await connection.executescript(pragmas)
+    except BaseException:
+        await connection.close()
+        raise
+    return connection

@@ -1,0 +1,114 @@
+"""One caller's view of the store, and the work that it records there."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from vyre_kernel.chain import Chain
+from vyre_kernel.scrub import Scrubber
+from vyre_kernel.store import Hook, Row, Store, run_hooks, unwritable
+from vyre_kernel.values import JsonObject
+from vyre_proof.events import Entry
+
+
+class Transaction:
+    """Statements, events and hooks that commit together.
+
+    A writable one takes the writer at its first statement and holds it to the end, so that what it
+    reads stays true. Do slow work before the first statement.
+    """
+
+    __slots__ = (
+        *("_anchor", "_hooks", "_store", "_undo"),
+        *("anchored", "entries", "spoiled", "statements", "writable", "writing"),
+    )
+
+    def __init__(self, store: Store, anchor: Callable[[], Awaitable[None]], writable: bool) -> None:
+        self._store, self._anchor, self.writable = store, anchor, writable
+        self.entries: list[Entry] = []
+        self._hooks: list[Hook] = []
+        self._undo: list[Hook] = []
+        self.writing = False
+        self.statements = 0
+        self.anchored = False  # Whether `commit` also waits for the log's head to reach keys/.
+        self.spoiled: BaseException | None = None
+
+    async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        if not self.writable:
+            return await self._store.read(sql, parameters)
+        if not self.writing:
+            await self._store.begin()
+            self.writing = True
+        elif not self._store.writer.in_transaction:
+            raise unwritable()
+        return list(await self._store.writer.execute_fetchall(sql, parameters))
+
+    async def row(self, sql: str, *parameters: object) -> Row | None:
+        return next(iter(await self.rows(sql, *parameters)), None)
+
+    async def execute(self, sql: str, *parameters: object) -> list[Row]:
+        """Makes a change, and gives the rows of its RETURNING clause."""
+        self.statements += 1
+        return await self.rows(sql, *parameters)
+
+    def on_commit(self, hook: Hook) -> None:
+        """Runs `hook` once the commit is durable. State in memory changes only this way."""
+        self._hooks.append(hook)
+
+    def on_rollback(self, hook: Hook) -> None:
+        self._undo.append(hook)
+
+    async def commit(self) -> None:
+        if self.spoiled:
+            raise self.spoiled
+        entries, hooks, undo = self.entries, self._hooks, self._undo
+        self.entries, self._hooks, self._undo = [], [], []
+        if self.writing:
+            self.writing = False
+            outcome = await asyncio.shield(self._store.end(True, entries, hooks))
+        elif entries or hooks:
+            outcome = self._store.append(entries, hooks)
+        else:
+            return
+        if not await outcome:
+            run_hooks(undo)
+            raise unwritable()
+        if self.anchored:
+            await self._anchor()
+
+    async def rollback(self) -> None:
+        undo, self.entries, self._hooks, self._undo = self._undo, [], [], []
+        self.anchored, self.spoiled = False, None
+        run_hooks(undo)
+        if self.writing:
+            self.writing = False
+            await asyncio.shield(self._store.end(False, [], []))
+
+
+class Work:
+    """A transaction, with the chain and the decision that its events are recorded under."""
+
+    def __init__(
+        self, db: Transaction, scrubber: Scrubber, chain: Chain, decision: str, now: int
+    ) -> None:
+        self.db, self.scrubber, self.chain = db, scrubber, chain
+        self.decision, self.now = decision, now
+
+    def emit(self, event: str, resource: str, /, **data: object) -> None:
+        self.db.entries.append(self.entry(event, resource, data))
+
+    def entry(self, event: str, resource: str, data: JsonObject) -> Entry:
+        _, encoded = self.scrubber.encode({**data, "salt": os.urandom(16).hex()})
+        resource = self.scrubber.text(resource)
+        return Entry(self.now, event, self.chain.links, resource, self.decision, encoded)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            if error is None:
+                await self.db.commit()
+        finally:
+            await self.db.rollback()

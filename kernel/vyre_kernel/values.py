@@ -1,0 +1,56 @@
+"""Ids, times and JSON, as the whole daemon writes and reads them."""
+
+import os
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from vyre_kernel import limits
+from vyre_kernel.errors import Invalid, TooLarge
+
+JsonObject = dict[str, Any]
+Clock = Callable[[], int]
+
+to_json = msgspec.json.Encoder().encode
+from_json = msgspec.json.Decoder().decode
+
+
+def new_id(prefix: str) -> str:
+    return prefix + os.urandom(12).hex()
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def iso_time(milliseconds: int) -> str:
+    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_untrusted(raw: bytes, most_values: int = limits.JSON_VALUES) -> object:
+    """Parses JSON from outside, within the limits on nesting and on the number of values."""
+    too_deep = f"The JSON is nested more than {limits.NESTING} levels deep."
+    try:
+        value = from_json(raw)
+    except RecursionError:
+        raise Invalid(too_deep) from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON ({error}).") from None
+    if len(raw) <= 2 * limits.NESTING:
+        return value
+    level, count = [value], 0
+    for _ in range(limits.NESTING + 1):
+        nests = [item for item in level if isinstance(item, dict | list)]
+        if not nests:
+            return value
+        count += sum(map(len, nests))
+        if count > most_values:
+            raise TooLarge(f"The JSON holds more than {most_values:,} values.")
+        level = [
+            item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)
+        ]
+    raise Invalid(too_deep)

@@ -1,0 +1,70 @@
+"""The same grants as SQL, so that a page of a list is complete and holds nothing hidden."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from vyre_kernel.authorize import has_room, in_force
+from vyre_kernel.chain import Chain
+from vyre_kernel.grants import Policy, Scalar, prefixes
+from vyre_kernel.kinds import Kind
+from vyre_kernel.values import to_json
+
+
+class Rows(NamedTuple):
+    """How a table's rows are named. Each value is an SQL expression written in the source."""
+
+    under: str  # The prefix that every row's resource starts with.
+    resource: str
+    attributes: Mapping[str, str]
+
+
+class Where(NamedTuple):
+    sql: str
+    parameters: tuple[Scalar, ...] = ()
+
+
+def readable(policy: Policy, chain: Chain, rows: Rows, now: int, field: str | None = None) -> Where:
+    """A condition that holds for just the rows that `authorize` lets the chain read."""
+    if not chain.links or (chain.delegated and policy.paused):
+        return Where("0")
+    return _join("AND", [_for_link(policy, link, rows, now, field) for link in chain.links])
+
+
+def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None) -> Where:
+    above = prefixes(rows.under)
+    reach: dict[tuple[tuple[str, Scalar], ...], set[str]] = {}
+    for subject in policy.subjects.get(link, ()):
+        for prefix, grants in policy.index.get((subject, Kind.READ), {}).items():
+            if prefix not in above and not prefix.startswith(rows.under + "/"):
+                continue
+            for grant in grants:
+                if (
+                    grant.effect == "allow"
+                    and grant.conditions.keys() <= rows.attributes.keys()
+                    and in_force(policy, grant, field, now)
+                    and has_room(policy, grant, 0, now)
+                ):
+                    reach.setdefault(tuple(sorted(grant.terms(link).items())), set()).add(prefix)
+
+    choices = []
+    for terms, granted in reach.items():
+        tests = [Where(f"{rows.attributes[name]} = ?", (value,)) for name, value in terms]
+        if granted.isdisjoint(above):
+            covered = (
+                "EXISTS (SELECT 1 FROM json_each(?) AS granted WHERE granted.value || '/'"
+                f" = substr({rows.resource} || '/', 1, length(granted.value) + 1))"
+            )
+            tests.append(Where(covered, (to_json(granted).decode(),)))
+        if not tests:
+            return Where("1")
+        choices.append(_join("AND", tests))
+    return _join("OR", choices) if choices else Where("0")
+
+
+def _join(operator: str, parts: list[Where]) -> Where:
+    if len(parts) == 1:
+        return parts[0]
+    # Halving keeps the expression shallow: SQLite refuses one that is 1,000 deep.
+    half = len(parts) // 2
+    left, right = _join(operator, parts[:half]), _join(operator, parts[half:])
+    return Where(f"({left.sql} {operator} {right.sql})", left.parameters + right.parameters)
