@@ -1,0 +1,154 @@
+"""`vyred`: opens the home, listens on loopback, and runs until it is told to stop."""
+
+import argparse
+import asyncio
+import errno
+import gc
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import structlog
+import uvicorn
+import uvloop
+
+from vyre_door import registry
+from vyre_door.app import App
+from vyre_door.door import Door
+from vyre_door.logs import DaemonLog
+from vyre_door.settings import Settings, checked_url
+from vyre_kernel.errors import CannotStart, VyreError
+from vyre_kernel.home import Home, write_durably
+from vyre_kernel.space import Space, open_space
+from vyre_kernel.values import JsonObject, to_json
+
+_GRACE_SECONDS = 10  # For replies under way. Acts under way are always waited for.
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: App, space: Space, on_ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=75,  # Longer than a proxy keeps its idle connections.
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self._space, self._on_ready = space, on_ready
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        self._stop = asyncio.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(stop, self._stop.set)
+        yield
+
+    async def main_loop(self) -> None:
+        """In place of uvicorn's, which wakes ten times a second."""
+        self._on_ready()
+        await self._stop.wait()
+        self._space.wind_down()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("vyred", description="Vyre's daemon. `vyre up` starts it.")
+    parser.add_argument("--home", type=Path, required=True)
+    parser.add_argument("--port", type=int, help="0 picks a free one")
+    parser.add_argument("--url", help="the address that people use; empty for localhost")
+    parser.add_argument("--recover", action="store_true", help="start a new epoch, and exit")
+    parser.add_argument("--log-to-file", action="store_true", help="log to vyred.log in the home")
+    parser.add_argument("--report-fd", type=int, help="write one JSON line here, ready or not")
+    options = parser.parse_args()
+
+    def report(outcome: JsonObject) -> None:
+        if options.report_fd is not None:
+            os.write(options.report_fd, to_json(outcome) + b"\n")
+            os.close(options.report_fd)
+            options.report_fd = None
+        elif "error" in outcome:
+            print(outcome["error"], file=sys.stderr)
+
+    os.umask(0o077)
+    home = Home(options.home.absolute())
+    try:
+        with home.lock():
+            log = DaemonLog(home.root / "vyred.log" if options.log_to_file else None)
+            uvloop.run(_recover(home) if options.recover else _serve(home, options, log, report))
+    except (CannotStart, VyreError, OSError) as error:
+        report({"error": str(error)})
+        sys.exit(1)
+    report({})
+
+
+async def _recover(home: Home) -> None:
+    async with open_space(home, Settings.load(home.root).address, recover=True):
+        pass
+
+
+async def _serve(
+    home: Home, options: argparse.Namespace, log: DaemonLog, report: Callable[[JsonObject], None]
+) -> None:
+    state_file = home.root / "vyred.json"
+    state_file.unlink(missing_ok=True)
+    settings = Settings.load(home.root)
+    if options.url is not None:
+        settings.url = checked_url(options.url) if options.url else None
+    with ExitStack() as stack:
+        listeners = _listen(settings.port if options.port is None else options.port, stack)
+        settings.port = listeners[0].getsockname()[1]
+        state = {"url": settings.address, "pid": os.getpid(), "port": settings.port}
+
+        def ready() -> None:
+            settings.save(home.root)
+            write_durably(state_file, to_json(state))
+            stack.callback(state_file.unlink, missing_ok=True)
+            gc.freeze()  # What start-up built stays, so collections need not look at it.
+            structlog.get_logger().info("listening", **state)
+            report(state)
+
+        async with open_space(home, settings.address) as space:
+            log.scrubber = space.scrubber
+            app = App(Door(space), settings.port)
+            async with space.running(registry.installed_modules()):
+                async with space.work() as work:
+                    work.emit("daemon.started", "space", version=version("vyre"), url=state["url"])
+                await _Server(app, space, ready).serve(listeners)
+                await app.close()
+        structlog.get_logger().info("stopped")
+
+
+def _listen(port: int, stack: ExitStack) -> list[socket.socket]:
+    """Both loopback addresses: `localhost` names either, and no other program should have one."""
+    if not 0 <= port <= 65535:
+        raise CannotStart(f"--port {port} is not between 1 and 65535.")
+    listeners: list[socket.socket] = []
+    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+        try:
+            listener = socket.create_server((address, port), family=family, backlog=2048)
+        except OSError as error:
+            if listeners and error.errno != errno.EADDRINUSE:
+                continue  # This machine has no IPv6.
+            raise CannotStart(
+                f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
+                " Choose another with `vyre up --port N`."
+            ) from None
+        listeners.append(stack.enter_context(listener))
+        port = listener.getsockname()[1]
+    return listeners
+
+
+if __name__ == "__main__":
+    main()

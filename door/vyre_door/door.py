@@ -1,0 +1,256 @@
+"""`Door.call`: the one path by which any tool runs."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import structlog
+
+from vyre_door import streams
+from vyre_door.repeats import Repeats
+from vyre_kernel import limits
+from vyre_kernel.authorize import Effect, Verdict, authorize
+from vyre_kernel.call import Call
+from vyre_kernel.chain import Chain
+from vyre_kernel.errors import Invalid, NotFound, TooLarge, Unavailable, VyreError
+from vyre_kernel.grants import Need
+from vyre_kernel.kinds import Kind
+from vyre_kernel.space import Space
+from vyre_kernel.store import Row
+from vyre_kernel.tools import After, Download, Stream, Tool
+from vyre_kernel.values import JsonObject, from_json, new_id, parse_untrusted, to_json
+
+
+@dataclass(slots=True)
+class Reply:
+    """One of `result`, `held`, `stream` and `download` is set. `json` encodes the first two."""
+
+    decision: str
+    json: bytes = b""
+    result: JsonObject | None = None
+    held: JsonObject | None = None
+    stream: AsyncGenerator[bytes, None] | None = None
+    download: Download | None = None
+
+
+@dataclass(slots=True)
+class _Asked:
+    """What is known of a call so far, for its record."""
+
+    tool: str
+    arguments: JsonObject | None = None  # Only once validated, when secrets among them are masked.
+    resource: str = "tools"
+
+
+class Door:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self._repeats = Repeats(space.keyring.seal)
+        self._denials = limits.RateLimit(limits.DENIALS_PER_MINUTE, "refused calls")
+        space.nested_call = self._nested_call
+
+    async def call(
+        self,
+        chain: Chain,
+        name: str,
+        arguments: bytes | JsonObject,
+        *,
+        key: str | None = None,
+        parent: Call | None = None,
+    ) -> Reply:
+        """Checks, decides, runs and records one call. Raises a `VyreError` with scrubbed words."""
+        space, asked, decision = self.space, _Asked(name[:100]), new_id("d_")
+        db = parent.db if parent else space.transaction(writable=False)
+        statements, call = db.statements, None
+        try:
+            if (tool := space.tools.by_name.get(name)) is None:
+                raise NotFound("no such tool")
+            call = Call(space, tool, db, chain, decision)
+            call.preparing = bool(parent and parent.preparing)
+            return await self._serve(call, asked, arguments, key, parent is not None)
+        except BaseException as failure:
+            if parent is None:
+                await db.rollback()
+            elif db.statements != statements:
+                db.spoiled = failure  # Half a nested change must not commit with its caller.
+            if not isinstance(failure, Exception):
+                raise
+            error = await self._record_failure(chain, decision, asked, failure, parent is not None)
+            raise error from None
+        finally:
+            if call:
+                call.ended = True
+
+    async def _serve(
+        self, call: Call, asked: _Asked, raw: bytes | JsonObject, key: str | None, nested: bool
+    ) -> Reply:
+        tool = call.tool
+        if tool.for_people and call.chain.delegated:
+            raise NotFound("for people only")
+        needs: Sequence[Need] = tool.fixed_needs if nested else (tool.listing, *tool.fixed_needs)
+        verdict = self._judge(call, needs)
+
+        arguments = _parse(tool, raw)
+        parsed = tool.input.parse(arguments)
+        asked.arguments = tool.input.record(parsed)
+        touched = tool.fixed_needs
+        if not touched and (touched := tuple(await self._find_needs(call, parsed))):
+            needs = (*needs, *touched)
+            asked.resource = touched[0].resource
+            verdict = self._judge(call, needs)
+        asked.resource = touched[0].resource if touched else tool.reach
+
+        if verdict.effect is Effect.ASK:
+            if nested or not tool.answers_in_json:
+                raise NotFound(f"this call cannot be held, and {verdict.reason}")
+            return await self._ask(call, asked, arguments, parsed, needs, key)
+        if nested and tool.writes and not call.db.writable:
+            raise NotFound("a write inside a read")
+        call.emit("call.allowed", asked.resource, tool=tool.name, arguments=asked.arguments)
+        if key is None or tool.kind is Kind.READ:
+            return await self._run(call, parsed, needs, verdict, nested)
+        request = self._repeats.identify(call, arguments, key)
+        async with self._repeats.turn(request):
+            if (earlier := await self._repeats.earlier(call, request)) and earlier["result"]:
+                call.emit("call.repeated", asked.resource)
+                return await self._answer(call, from_json(earlier["result"]), needs)
+            result = await self._handle(call, parsed, verdict, nested)
+            if isinstance(result, dict):
+                stored = self.space.scrubber.encode(result)[1]
+                await self._repeats.remember(call, request, result=stored)
+            return await self._answer(call, result, needs)
+
+    def _judge(self, call: Call, needs: Sequence[Need]) -> Verdict:
+        if self.space.policy.paused and call.chain.delegated:
+            raise Unavailable("Agents are paused until an owner signs `vyre resume`.")
+        if not needs:  # A nested list, which filters what it gives.
+            return Verdict(Effect.ALLOW if call.tool.kind is Kind.READ else Effect.ASK)
+        try:
+            return call.judge(*needs)
+        except VyreError:
+            raise
+        except Exception as fault:
+            raise _undecided(fault) from None
+
+    async def _find_needs(self, call: Call, parsed: Any) -> Sequence[Need]:
+        try:
+            return await call.tool.find_needs(call, parsed)
+        except VyreError:
+            raise
+        except Exception as fault:
+            raise _undecided(fault) from None
+
+    async def _run(
+        self, call: Call, parsed: Any, needs: Sequence[Need], verdict: Verdict, nested: bool
+    ) -> Reply:
+        result = await self._handle(call, parsed, verdict, nested)
+        if not nested:
+            return await self._answer(call, result, needs)
+        if not isinstance(result, dict):
+            raise RuntimeError(f"{call.tool.name} cannot be called from another tool")
+        return Reply(call.decision, result=result)
+
+    async def _handle(self, call: Call, parsed: Any, verdict: Verdict, nested: bool) -> object:
+        space = self.space
+        if verdict.metered:
+            charges = space.access.charge(verdict, call.now)
+            if call.db.writing:
+                await space.access.save_charges(call, charges)
+            else:
+                async with space.work() as work:
+                    await space.access.save_charges(work, charges)
+        if not nested:
+            call.db.writable = call.tool.writes
+        return await call.tool.handler(call, parsed)
+
+    async def _answer(self, call: Call, result: object, needs: Sequence[Need]) -> Reply:
+        space = self.space
+        await call.db.commit()
+        if isinstance(result, After):
+            call.db.writable = False
+            result = await result.finish()
+            await call.db.commit()
+        if isinstance(result, Download):
+            return Reply(call.decision, download=result)
+        if isinstance(result, Stream):
+
+            def still_allowed() -> bool:
+                verdict = authorize(space.policy, call.chain, Kind.READ, needs, space.clock())
+                return verdict.effect is Effect.ALLOW or verdict.exhausted
+
+            return Reply(call.decision, stream=streams.guard(space, call, result, still_allowed))
+        clean, encoded = space.scrubber.encode(cast(JsonObject, result))
+        return Reply(call.decision, encoded, clean)
+
+    async def _ask(
+        self,
+        call: Call,
+        asked: _Asked,
+        arguments: JsonObject,
+        parsed: Any,
+        needs: Sequence[Need],
+        key: str | None,
+    ) -> Reply:
+        space, request = self.space, self._repeats.identify(call, arguments, key)
+        async with self._repeats.turn(request):
+            call.emit("call.asked", asked.resource, tool=asked.tool, arguments=asked.arguments)
+            hold: Row | None = None
+            if (earlier := await self._repeats.earlier(call, request)) and earlier["hold"]:
+                hold = await space.holds.get(call, earlier["hold"])
+            elif key is None:
+                hold = await space.asking.unfinished(call, request.fingerprint)
+            if hold:
+                call.emit("call.repeated", f"holds/{hold['id']}")
+            else:
+                hold = await space.asking.freeze(
+                    call, arguments, parsed, needs, request.fingerprint
+                )
+                await self._repeats.remember(call, request, hold=hold["id"])
+            await call.db.commit()
+        held = {name: hold[name] for name in ("id", "digest", "state")}
+        held["url"] = space.holds.url(hold["id"])
+        return Reply(call.decision, to_json(held), held=held)
+
+    async def _record_failure(
+        self, chain: Chain, decision: str, asked: _Asked, failure: Exception, nested: bool
+    ) -> VyreError:
+        space = self.space
+        work = space.work(chain, decision, writable=False)
+        if not isinstance(failure, VyreError):
+            structlog.get_logger().error("a tool failed", decision=decision, exc_info=failure)
+            failure = Unavailable(f"It failed inside Vyre. The daemon's log has it as {decision}.")
+        failure.args = (space.scrubber.text(str(failure)),)
+        facts: JsonObject = {"tool": asked.tool, "arguments": asked.arguments}
+        if isinstance(failure, NotFound):
+            if not nested:
+                self._denials.take(chain.asker, work.now)
+            work.emit("call.denied", asked.resource, **facts, why=failure.reason)
+        else:
+            work.emit("call.failed", asked.resource, **facts, error=failure.describe())
+        if nested:  # The caller may hold the writer. Its own commit comes after this one.
+            space.store.append(work.db.entries, [])
+        else:
+            await work.db.commit()
+        return failure
+
+    async def _nested_call(self, parent: Call, name: str, arguments: JsonObject) -> JsonObject:
+        module = self.space.modules[parent.tool.module]
+        if name not in module.calls:
+            raise NotFound(f"{module.link} does not declare that it calls {name}")
+        reply = await self.call(parent.chain.then(module.link), name, arguments, parent=parent)
+        return reply.result or {}
+
+
+def _parse(tool: Tool, raw: bytes | JsonObject) -> JsonObject:
+    encoded = raw if isinstance(raw, bytes) else to_json(raw)
+    if len(encoded) > tool.most_bytes:
+        raise TooLarge(f"{tool.name} takes at most {tool.most_bytes:,} bytes of arguments.")
+    arguments = parse_untrusted(encoded) if encoded else {}
+    if not isinstance(arguments, dict):
+        raise Invalid("The arguments must be a JSON object.")
+    return arguments
+
+
+def _undecided(fault: Exception) -> NotFound:
+    structlog.get_logger().error("cannot decide", exc_info=fault)
+    return NotFound("an error while deciding")

@@ -1,0 +1,60 @@
+"""Where the daemon listens, and the address that people know it by. Both are remembered."""
+
+import ipaddress
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import idna
+import msgspec
+
+from vyre_kernel.errors import CannotStart
+from vyre_kernel.home import write_durably
+
+
+class Settings(msgspec.Struct):
+    port: int = 7420
+    url: str | None = None  # None follows the port: http://localhost:PORT.
+
+    @property
+    def address(self) -> str:
+        return self.url or _origin("http", "localhost", self.port)
+
+    @classmethod
+    def load(cls, home: Path) -> "Settings":
+        path = home / "settings.json"
+        try:
+            settings = msgspec.json.decode(path.read_text("utf-8-sig"), type=cls)
+        except FileNotFoundError:
+            return cls()
+        except ValueError as error:
+            raise CannotStart(f"{path} cannot be read ({error}). Mend it or delete it.") from None
+        settings.url = settings.url and checked_url(settings.url)
+        return settings
+
+    def save(self, home: Path) -> None:
+        write_durably(home / "settings.json", msgspec.json.encode(self) + b"\n")
+
+
+def checked_url(text: str) -> str:
+    """The origin as a browser will send it. Refuses one on which passkeys cannot work."""
+    try:
+        url = urlsplit(text.strip())
+        port, host = url.port, url.hostname or ""
+        with suppress(ValueError):
+            ipaddress.ip_address(host)
+            raise CannotStart(f"Passkeys do not work on an IP address such as {host}. Use a name.")
+        host = idna.encode(host, uts46=True).decode()
+    except ValueError:
+        raise CannotStart(f"--url {text} is not an address like https://vyre.example.com") from None
+    if url.path.strip("/") or url.query or url.fragment or url.username:
+        raise CannotStart(f"--url takes no path. Give Vyre a name of its own, like https://{host}")
+    local = host == "localhost" or host.endswith(".localhost")
+    if url.scheme != "https" and not (url.scheme == "http" and local):
+        raise CannotStart(f"Passkeys need HTTPS, except on localhost. Use --url https://{host}")
+    return _origin(url.scheme, host, port)
+
+
+def _origin(scheme: str, host: str, port: int | None) -> str:
+    usual = port in (None, 443 if scheme == "https" else 80)
+    return f"{scheme}://{host}" if usual else f"{scheme}://{host}:{port}"

@@ -1,0 +1,84 @@
+"""The routes under /v1/auth, which turn a code or a passkey into a session cookie."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import Field, StringConstraints, ValidationError
+from starlette.types import Receive, Send
+
+from vyre_door.callers import Callers, Headers
+from vyre_door.wire import read_body, send_json
+from vyre_kernel import limits
+from vyre_kernel.entrance import SignIn
+from vyre_kernel.errors import BadProof, NotFound, Unauthenticated
+from vyre_kernel.shapes import Args, Line, invalid
+from vyre_kernel.space import Space
+from vyre_kernel.values import JsonObject, parse_untrusted, to_json
+
+A = TypeVar("A", bound=Args)
+Code = Annotated[str, Field(max_length=200)]
+
+_BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
+_SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
+
+
+class Newcomer(Args):
+    code: Code
+    name: Annotated[Line, StringConstraints(min_length=1, max_length=64, pattern=r"\S")]
+
+
+class Enrolment(Args):
+    code: Code
+    credential: JsonObject
+
+
+class Login(Args):
+    credential: JsonObject
+
+
+class SignInRoutes:
+    def __init__(self, space: Space, callers: Callers) -> None:
+        self._space, self._callers = space, callers
+
+    async def serve(self, step: str, headers: Headers, receive: Receive, send: Send) -> None:
+        body = await read_body(headers, receive, limits.SIGN_IN_BYTES)
+        try:
+            outcome = await self._take(step, headers, body)
+        except (BadProof, Unauthenticated) as error:
+            raise self._callers.failed_sign_in(error) from None
+        if not isinstance(outcome, SignIn):
+            await send_json(send, 200, to_json(outcome))
+            return
+        reply = {"person": outcome.person}
+        if outcome.recovery_code:
+            reply["recovery_code"] = outcome.recovery_code
+        await send_json(send, 200, to_json(reply), [self._callers.set_cookie(outcome.token)])
+
+    async def _take(self, step: str, headers: Headers, body: bytes) -> SignIn | JsonObject:
+        entrance = self._space.entrance
+        if step == "enrol/options":
+            newcomer = _read(body, Newcomer)
+            return await entrance.enrol_options(newcomer.code, newcomer.name.strip())
+        if step == "enrol":
+            enrolment = _read(body, Enrolment)
+            return await entrance.enrol(enrolment.code, enrolment.credential, _browser(headers))
+        if step == "login/options":
+            _read(body, Args)
+            return await entrance.login_options()
+        if step == "login":
+            return await entrance.login(_read(body, Login).credential, _browser(headers))
+        raise NotFound("no such route")
+
+
+def _read(body: bytes, model: type[A]) -> A:
+    try:
+        return model.model_validate(parse_untrusted(body or b"{}"))
+    except ValidationError as error:
+        raise invalid(error) from None
+
+
+def _browser(headers: Headers) -> str:
+    """A name by which a person can tell their sign-ins apart."""
+    agent = headers.get(b"user-agent", b"").decode("latin-1")
+    browser = next((name for mark, name in _BROWSERS.items() if mark in agent), "Browser")
+    system = next((name for name in _SYSTEMS if name in agent), None)
+    return f"{browser} on {system}" if system else browser
