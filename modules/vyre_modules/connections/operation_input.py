@@ -1,0 +1,98 @@
+"""An HTTP operation's arguments: checked against its schema, and placed in its request."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote, urlencode
+
+from vyre_kernel.contract import Invalid, JsonObject, to_json
+from vyre_modules.connections.settings import PARAMETER, Operation
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+
+class Placed(NamedTuple):
+    arguments: JsonObject
+    target: str  # The path and query.
+    body: JsonObject | None
+
+
+class OperationInput:
+    def __init__(self, operation: Operation) -> None:
+        self._operation = operation
+        self._parameters = list(dict.fromkeys(PARAMETER.findall(operation.path)))
+
+    def schema(self) -> JsonObject:
+        declared = self._operation.input or {}
+        in_path = {name: {"type": ["string", "integer"]} for name in self._parameters}
+        schema = {
+            **declared,
+            "type": "object",
+            "properties": {**in_path, **declared.get("properties", {})},
+            "required": list(dict.fromkeys([*in_path, *declared.get("required", [])])),
+        }
+        if self._operation.kind in ("read", "draft"):
+            # Nobody reads these before they leave, so they carry only what was declared.
+            schema.pop("$schema", None)
+            schema["unevaluatedProperties"] = False
+        return schema
+
+    @cached_property
+    def validator(self) -> "Validator":
+        """Raises `ValueError` for a bad schema. It fetches nothing, and matches in linear time."""
+        import jsonschema_rs
+
+        def compiled(schema: JsonObject) -> "Validator":
+            patterns = jsonschema_rs.RegexOptions()
+            return jsonschema_rs.validator_for(
+                schema, offline=True, pattern_options=patterns, mask="the value"
+            )
+
+        try:
+            compiled(self._operation.input or {})
+            return compiled(self.schema())
+        except jsonschema_rs.ReferencingError as error:
+            raise ValueError(str(error)) from None
+
+    def parse(self, arguments: JsonObject) -> Placed:
+        if not self.validator.is_valid(arguments):
+            fault = next(self.validator.iter_errors(arguments))
+            place = ".".join(map(str, fault.instance_path))
+            raise Invalid(f"{place or 'arguments'}: {fault.message[:300]}")
+        path = "/".join(_fill(part, arguments) for part in self._operation.path.split("/"))
+        rest = {name: value for name, value in arguments.items() if name not in self._parameters}
+        if self._operation.method == "GET":
+            query = _query(rest)
+            return Placed(arguments, f"{path}?{query}" if query else path, None)
+        bodiless = self._operation.method == "DELETE" and not rest
+        return Placed(arguments, path, None if bodiless else rest)
+
+    def record(self, parsed: Placed) -> JsonObject:
+        return parsed.arguments
+
+
+def _fill(segment: str, arguments: JsonObject) -> str:
+    def value(found: re.Match[str]) -> str:
+        text = _scalar(found[1], arguments[found[1]])
+        if text in ("", ".", ".."):
+            raise Invalid(f"{found[1]}: must not be empty, . or ..")
+        return quote(text, safe="")
+
+    return PARAMETER.sub(value, segment)
+
+
+def _query(arguments: JsonObject) -> str:
+    pairs = [
+        (name, _scalar(name, item))
+        for name, value in arguments.items()
+        if value is not None
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    return urlencode(pairs, quote_via=quote)
+
+
+def _scalar(name: str, value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise Invalid(f"{name[:60]}: must be text, a number or a boolean, to go in a URL")
+    return value if isinstance(value, str) else to_json(value).decode()

@@ -1,0 +1,124 @@
+"""The Space as a whole: its status, its tools, and the caller's own account."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from vyre_kernel.contract import (
+    About,
+    Access,
+    Args,
+    Call,
+    Conflict,
+    Content,
+    Identity,
+    JsonObject,
+    Kind,
+    Module,
+    Passkeys,
+    filtered,
+)
+
+module = Module("system", services={About, Access, Identity, Passkeys})
+
+
+class Text(Args):
+    text: Annotated[str, Field(max_length=100_000)]
+
+
+class Echo(TypedDict):
+    text: str
+
+
+@module.tool(kind=Kind.READ, resource="system", default=True)
+async def echo(call: Call, args: Text) -> Echo:
+    """Give the text back. Use it to check that a key works."""
+    return {"text": args.text}
+
+
+class Status(TypedDict):
+    version: str
+    space: str
+    url: str
+    paused: bool
+    person: str
+    name: str
+    passkeys: list[JsonObject]
+
+
+@module.tool(kind=Kind.READ, resource="system", person_only=True)
+async def status(call: Call, args: Args) -> Status:
+    """Describe this Space, and you in it."""
+    about, person = call.use(About), call.chain.person
+    return {
+        "version": version("vyre"),
+        "space": about.space,
+        "url": about.url,
+        "paused": call.use(Access).policy.paused,
+        "person": person,
+        "name": call.use(Identity).principals[person].name,
+        "passkeys": await call.use(Passkeys).of(call, person),
+    }
+
+
+class ToolView(TypedDict):
+    name: str
+    kind: str
+    description: str
+    person_only: bool
+    default: bool
+    input: JsonObject
+
+
+class Tools(TypedDict):
+    tools: list[ToolView]
+
+
+@module.tool(kind=Kind.READ, resource="system", needs=filtered)
+async def tools(call: Call, args: Args) -> Tools:
+    """List the tools that you may call."""
+    return {
+        "tools": [
+            {
+                "name": tool.name,
+                "kind": tool.kind.value,
+                "description": tool.description,
+                "person_only": tool.for_people,
+                "default": tool.default,
+                "input": tool.input_schema,
+            }
+            for tool in call.tools()
+        ]
+    }
+
+
+@module.tool(kind=Kind.WRITE, resource="system", needs=filtered, person_only=True)
+async def sign_out(call: Call, args: Args) -> JsonObject:
+    """End this browser's sign-in."""
+    identity, device = call.use(Identity), call.chain.last("device")
+    if device is None or identity.principals[device].details["type"] != "sign-in":
+        raise Conflict("Only a browser's sign-in can be ended this way.")
+    await identity.revoke(call, device)
+    return {}
+
+
+async def _prepare_resume(call: Call, args: Args) -> Content:
+    if not call.use(Access).policy.paused:
+        raise Conflict("Nothing is paused.")
+    return Resumption(
+        title="Let agents work again",
+        agents=sorted(agent.name for agent in call.use(Identity).live("agent")),
+    )
+
+
+class Resumption(Content):
+    agents: list[str]
+
+
+@module.tool(kind=Kind.ADMIN, resource="space", prepare=_prepare_resume)
+async def resume(call: Call, content: Resumption) -> JsonObject:
+    """Let agents work again after a pause. Revoke first any key that should not come back."""
+    await call.use(Access).set_paused(call, False)
+    return {}
