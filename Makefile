@@ -11,10 +11,10 @@ down: .venv/run.stamp
 
 test: .venv/dev.stamp
 	@scripts/install-programs $$(cat tests/programs.txt)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 -m "not soak" $(ARGS)
 
-soak: .venv/dev.stamp  ## The property tests, with many more examples and fresh seeds.
-	$(BIN)/pytest -n 2 -m hypothesis --hypothesis-profile soak --timeout 0 $(ARGS)
+soak: .venv/dev.stamp  ## The long runs, and the property tests with many more examples.
+	$(BIN)/pytest -n 2 -m "hypothesis or soak" --hypothesis-profile soak --timeout 0 $(ARGS)
 
 bench: .venv/dev.stamp
 	@scripts/install-programs wrk

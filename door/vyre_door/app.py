@@ -1,20 +1,21 @@
 """The daemon's HTTP front: it checks each request's address and caller, and routes it."""
 
 import sqlite3
+from urllib.parse import parse_qsl
 
 import structlog
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from vyre_door import openapi, registry, wire
+from vyre_door import module_routes, openapi, wire
 from vyre_door.callers import Callers, Headers
 from vyre_door.door import Door
 from vyre_door.mcp_route import McpRoute
 from vyre_door.sign_in import SignInRoutes
 from vyre_kernel import limits
-from vyre_kernel.errors import NotFound, Unavailable, VyreError
+from vyre_kernel.errors import Unavailable, VyreError
 from vyre_kernel.values import to_json
 
-_CALL, _AUTH = "/v1/call/", "/v1/auth/"
+_CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
 
 
 class App:
@@ -23,17 +24,21 @@ class App:
         self._callers = Callers(door.space, port)
         self._sign_in = SignInRoutes(door.space, self._callers)
         self._mcp = McpRoute(door)
+        door.space.serve_mcp = self._mcp.serve
         self._pages: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
         path, method, callers = scope["path"], scope["method"], self._callers
         try:
-            callers.check_address(headers)
-            if method == "POST" and path.startswith(_CALL):
-                await self._call(path.removeprefix(_CALL), headers, receive, send)
+            if (host := callers.foreign_host(headers)) is not None:
+                await self._site(host)(scope, receive, send)
+                return
+            callers.check_origin(headers)
+            if method == "POST" and path.startswith((_CALL, _UPLOAD)):
+                await self._call(scope, headers, receive, send)
             elif path in ("/mcp", "/mcp/"):
-                await self._mcp.serve(callers.chain(headers, method), headers, scope, receive, send)
+                await self._mcp.serve(callers.chain(headers, method), scope, receive, send)
             elif method == "POST" and path.startswith(_AUTH):
                 await self._sign_in.serve(path.removeprefix(_AUTH), headers, receive, send)
             elif method == "GET" and path == "/v1/health":
@@ -43,10 +48,8 @@ class App:
                 space = self._door.space
                 tools = space.tools_for(callers.chain(headers, method))
                 await wire.send_json(send, 200, to_json(openapi.describe(tools, space.about.url)))
-            elif path.startswith(("/v1/", "/.well-known/")):
-                raise NotFound("no such route")
             else:
-                self._pages = self._pages or registry.web_app_factory()(self._door)
+                self._pages = self._pages or module_routes.with_pages(self._door)
                 chain = callers.signed_in(headers, method)
                 await self._pages({**scope, "chain": chain}, receive, send)
         except VyreError as error:
@@ -59,12 +62,28 @@ class App:
         self._callers.report_refusals()
         await self._mcp.close()
 
-    async def _call(self, tool: str, headers: Headers, receive: Receive, send: Send) -> None:
-        chain = self._callers.chain(headers, "POST")
-        body = await wire.read_body(headers, receive, limits.BODY_BYTES)
+    def _site(self, host: str) -> ASGIApp:
+        space = self._door.space
+        for name, module in space.modules.items():
+            for find in module.sites:
+                if site := find(space.gateways[name], host):
+                    return site
+        raise self._callers.refuse("Vyre is not served under this host name. See `vyre up --url`.")
+
+    async def _call(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        chain, path, upload = self._callers.chain(headers, "POST"), scope["path"], None
+        if path.startswith(_CALL):
+            tool, body = (
+                path[len(_CALL) :],
+                await wire.read_body(headers, receive, limits.BODY_BYTES),
+            )
+        else:
+            query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+            tool, body = path[len(_UPLOAD) :], query.get("args", "").encode()
+            upload = wire.stream_body(receive)
         key = headers.get(b"idempotency-key")
         reply = await self._door.call(
-            chain, tool, body, key=None if key is None else key.decode("latin-1")
+            chain, tool, body, key=None if key is None else key.decode("latin-1"), body=upload
         )
         if reply.json:
             status, name = (202, b"held") if reply.held else (200, b"result")

@@ -28,10 +28,14 @@ class Callers:
         self._refused = 0
         self._report: asyncio.TimerHandle | None = None
 
-    def check_address(self, headers: Headers) -> None:
+    def foreign_host(self, headers: Headers) -> str | None:
+        """The request's host name, unless it is one of the app's."""
         name, _, port = headers.get(b"host", b"").partition(b":")
-        if name.lower() not in self._hosts or (port and not port.isdigit()):
-            raise self.refuse("Vyre is not served under this host name. See `vyre up --url`.")
+        if port and not port.isdigit():
+            return ""
+        return None if name.lower() in self._hosts else name.lower().decode("latin-1")
+
+    def check_origin(self, headers: Headers) -> None:
         if (origin := headers.get(b"origin")) is not None and origin not in self._origins:
             raise self.refuse(f"This request comes from another site than {self._space.about.url}.")
 

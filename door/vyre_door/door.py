@@ -1,6 +1,6 @@
 """`Door.call`: the one path by which any tool runs."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncIterable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ from vyre_door import streams
 from vyre_door.repeats import Repeats
 from vyre_kernel import limits
 from vyre_kernel.authorize import Effect, Verdict, authorize
-from vyre_kernel.call import Call
+from vyre_kernel.call import Along, Call, Reply
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Invalid, NotFound, TooLarge, Unavailable, VyreError
 from vyre_kernel.grants import Need
@@ -19,18 +19,6 @@ from vyre_kernel.space import Space
 from vyre_kernel.store import Row
 from vyre_kernel.tools import After, Download, Stream, Tool
 from vyre_kernel.values import JsonObject, from_json, new_id, parse_untrusted, to_json
-
-
-@dataclass(slots=True)
-class Reply:
-    """One of `result`, `held`, `stream` and `download` is set. `json` encodes the first two."""
-
-    decision: str
-    json: bytes = b""
-    result: JsonObject | None = None
-    held: JsonObject | None = None
-    stream: AsyncGenerator[bytes, None] | None = None
-    download: Download | None = None
 
 
 @dataclass(slots=True)
@@ -47,7 +35,7 @@ class Door:
         self.space = space
         self._repeats = Repeats(space.keyring.seal)
         self._denials = limits.RateLimit(limits.DENIALS_PER_MINUTE, "refused calls")
-        space.nested_call = self._nested_call
+        space.door = self
 
     async def call(
         self,
@@ -56,6 +44,8 @@ class Door:
         arguments: bytes | JsonObject,
         *,
         key: str | None = None,
+        body: AsyncIterable[bytes] | None = None,
+        along: Along | None = None,
         parent: Call | None = None,
     ) -> Reply:
         """Checks, decides, runs and records one call. Raises a `VyreError` with scrubbed words."""
@@ -63,10 +53,12 @@ class Door:
         db = parent.db if parent else space.transaction(writable=False)
         statements, call = db.statements, None
         try:
+            if space.policy.paused and chain.delegated:
+                raise Unavailable("Agents are paused until an owner signs `vyre resume`.")
             if (tool := space.tools.by_name.get(name)) is None:
                 raise NotFound("no such tool")
             call = Call(space, tool, db, chain, decision)
-            call.preparing = bool(parent and parent.preparing)
+            call.preparing, call.body, call.along = bool(parent and parent.preparing), body, along
             return await self._serve(call, asked, arguments, key, parent is not None)
         except BaseException as failure:
             if parent is None:
@@ -84,24 +76,29 @@ class Door:
     async def _serve(
         self, call: Call, asked: _Asked, raw: bytes | JsonObject, key: str | None, nested: bool
     ) -> Reply:
-        tool = call.tool
-        if tool.for_people and call.chain.delegated:
-            raise NotFound("for people only")
-        needs: Sequence[Need] = tool.fixed_needs if nested else (tool.listing, *tool.fixed_needs)
-        verdict = self._judge(call, needs)
+        space, tool = self.space, call.tool
+        if not space.shows(call.chain, tool):
+            raise NotFound("the tool is not for this chain")
+        needs: Sequence[Need] = (*tool.entry(call.chain), *tool.fixed_needs)
+        verdict = self._judge(call, needs) if needs else None
 
+        if tool.upload != (call.body is not None):
+            route = "upload" if tool.upload else "call"
+            raise Invalid(f"Send {tool.name} to /v1/{route}/{tool.name}.")
         arguments = _parse(tool, raw)
         parsed = tool.input.parse(arguments)
         asked.arguments = tool.input.record(parsed)
         touched = tool.fixed_needs
         if not touched and (touched := tuple(await self._find_needs(call, parsed))):
-            needs = (*needs, *touched)
-            asked.resource = touched[0].resource
-            verdict = self._judge(call, needs)
+            needs, verdict = (*needs, *touched), None
         asked.resource = touched[0].resource if touched else tool.reach
+        if not needs and tool.kind is Kind.READ:  # A module's call to a list, which filters.
+            verdict = Verdict(Effect.ALLOW)
+        elif verdict is None or space.rules.sources:
+            verdict = self._judge(call, needs, asked.arguments)
 
         if verdict.effect is Effect.ASK:
-            if nested or not tool.answers_in_json:
+            if nested or not tool.all_json:
                 raise NotFound(f"this call cannot be held, and {verdict.reason}")
             return await self._ask(call, asked, arguments, parsed, needs, key)
         if nested and tool.writes and not call.db.writable:
@@ -120,13 +117,11 @@ class Door:
                 await self._repeats.remember(call, request, result=stored)
             return await self._answer(call, result, needs)
 
-    def _judge(self, call: Call, needs: Sequence[Need]) -> Verdict:
-        if self.space.policy.paused and call.chain.delegated:
-            raise Unavailable("Agents are paused until an owner signs `vyre resume`.")
-        if not needs:  # A nested list, which filters what it gives.
-            return Verdict(Effect.ALLOW if call.tool.kind is Kind.READ else Effect.ASK)
+    def _judge(
+        self, call: Call, needs: Sequence[Need], arguments: JsonObject | None = None
+    ) -> Verdict:
         try:
-            return call.judge(*needs)
+            return call.judge(*needs, arguments=arguments)
         except VyreError:
             raise
         except Exception as fault:
@@ -146,30 +141,28 @@ class Door:
         result = await self._handle(call, parsed, verdict, nested)
         if not nested:
             return await self._answer(call, result, needs)
+        if isinstance(result, Download):
+            return Reply(call.decision, download=result)
         if not isinstance(result, dict):
             raise RuntimeError(f"{call.tool.name} cannot be called from another tool")
         return Reply(call.decision, result=result)
 
     async def _handle(self, call: Call, parsed: Any, verdict: Verdict, nested: bool) -> object:
-        space = self.space
         if verdict.metered:
-            charges = space.access.charge(verdict, call.now)
-            if call.db.writing:
-                await space.access.save_charges(call, charges)
-            else:
-                async with space.work() as work:
-                    await space.access.save_charges(work, charges)
+            self.space.access.charge(verdict, call.now)
         if not nested:
             call.db.writable = call.tool.writes
         return await call.tool.handler(call, parsed)
 
     async def _answer(self, call: Call, result: object, needs: Sequence[Need]) -> Reply:
-        space = self.space
-        await call.db.commit()
         if isinstance(result, After):
+            await call.db.commit()
             call.db.writable = False
             result = await result.finish()
-            await call.db.commit()
+        return await _conclude(call, self._reply(call, result, needs))
+
+    def _reply(self, call: Call, result: object, needs: Sequence[Need]) -> Reply:
+        space = self.space
         if isinstance(result, Download):
             return Reply(call.decision, download=result)
         if isinstance(result, Stream):
@@ -206,10 +199,9 @@ class Door:
                     call, arguments, parsed, needs, request.fingerprint
                 )
                 await self._repeats.remember(call, request, hold=hold["id"])
-            await call.db.commit()
-        held = {name: hold[name] for name in ("id", "digest", "state")}
-        held["url"] = space.holds.url(hold["id"])
-        return Reply(call.decision, to_json(held), held=held)
+            held = {name: hold[name] for name in ("id", "digest", "state")}
+            held["url"] = space.holds.url(hold["id"])
+            return await _conclude(call, Reply(call.decision, to_json(held), held=held))
 
     async def _record_failure(
         self, chain: Chain, decision: str, asked: _Asked, failure: Exception, nested: bool
@@ -233,12 +225,13 @@ class Door:
             await work.db.commit()
         return failure
 
-    async def _nested_call(self, parent: Call, name: str, arguments: JsonObject) -> JsonObject:
-        module = self.space.modules[parent.tool.module]
-        if name not in module.calls:
-            raise NotFound(f"{module.link} does not declare that it calls {name}")
-        reply = await self.call(parent.chain.then(module.link), name, arguments, parent=parent)
-        return reply.result or {}
+
+async def _conclude(call: Call, reply: Reply) -> Reply:
+    if call.along:
+        call.db.writable = True
+        await call.along(call, reply)
+    await call.db.commit()
+    return reply
 
 
 def _parse(tool: Tool, raw: bytes | JsonObject) -> JsonObject:

@@ -20,7 +20,7 @@ async def call_tool(
 ) -> JsonObject:
     """A `CallToolResult`, whose structured content is already encoded."""
     tool = door.space.tools.by_flat_name.get(name)
-    known = tool.name if tool and tool.answers_in_json else f"mcp:{name}"
+    known = tool.name if tool and tool.all_json else f"mcp:{name}"
     words = []
     try:
         reply = await door.call(chain, known, arguments, key=key)

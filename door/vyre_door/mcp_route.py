@@ -61,9 +61,8 @@ class McpRoute:
             "_meta": msgspec.Raw(to_json({"io.modelcontextprotocol/serverInfo": server})),
         }
 
-    async def serve(
-        self, chain: Chain, headers: Headers, scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def serve(self, chain: Chain, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: Headers = dict(scope["headers"])
         if not chain.delegated:
             raise Unauthenticated("MCP takes an agent's key. Make one with `vyre connect`.")
         body = await read_body(headers, receive, limits.BODY_BYTES)

@@ -66,7 +66,7 @@ class SdkServer:
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         assert context.request
         tools = self._door.space.tools_for(context.request.scope["chain"])
-        return types.ListToolsResult(tools=[_describe(t) for t in tools if t.answers_in_json])
+        return types.ListToolsResult(tools=[_describe(t) for t in tools if t.all_json])
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams

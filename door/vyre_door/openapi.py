@@ -18,7 +18,12 @@ def describe(tools: list[Tool], url: str) -> JsonObject:
         "Held": _object(held=held, decision=_TEXT),
         "Error": _object(error=_object(code={"enum": codes}, message=_TEXT)),
     }
-    paths = {f"/v1/call/{tool.name}": {"post": _operation(tool, schemas)} for tool in tools}
+    paths = {
+        f"/v1/{'upload' if tool.upload else 'call'}/{tool.name}": {
+            "post": _operation(tool, schemas)
+        }
+        for tool in tools
+    }
     return {
         "openapi": "3.1.0",
         "info": {"title": "Vyre", "version": version("vyre")},
@@ -50,14 +55,19 @@ def _operation(tool: Tool, schemas: dict[str, JsonObject]) -> JsonObject:
         result = component(f"{tool.flat_name}.result", tool.result_schema)
         responses["200"] = _response("The result", _object(result=result, decision=_TEXT))
     arguments = component(f"{tool.flat_name}.arguments", tool.input_schema)
+    parameters: list[JsonObject] = [{"name": "Idempotency-Key", "in": "header", "schema": _TEXT}]
+    content: JsonObject = {"application/json": {"schema": arguments}}
+    if tool.upload:
+        parameters.append({"name": "args", "in": "query", "required": True, "content": content})
+        content = {"application/octet-stream": {}}
     return {
         "operationId": tool.flat_name,
         "summary": tool.description.partition("\n")[0],
         "description": tool.description,
         "tags": [tool.name.partition(".")[0]],
         "x-vyre-kind": tool.kind.value,
-        "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _TEXT}],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": arguments}}},
+        "parameters": parameters,
+        "requestBody": {"required": True, "content": content},
         "responses": responses,
     }
 

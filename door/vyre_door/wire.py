@@ -16,6 +16,7 @@ Header = tuple[bytes, bytes]
 
 _PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _JSON = [(b"content-type", b"application/json"), *_PRIVATE]
+_STALL_SECONDS = 120
 _KEEP_ALIVE_SECONDS = 25  # Proxies drop a connection that is silent for a minute.
 
 
@@ -32,6 +33,21 @@ async def read_body(headers: Headers, receive: Receive, most: int) -> bytes:
             raise _too_large(most)
         if not message.get("more_body"):
             return b"".join(parts)
+
+
+async def stream_body(receive: Receive) -> AsyncIterator[bytes]:
+    """An upload. The tool that takes it states and enforces its own limit."""
+    while True:
+        try:
+            async with asyncio.timeout(_STALL_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            raise Invalid(f"The upload stalled for {_STALL_SECONDS} s. Nothing was kept.") from None
+        if message["type"] == "http.disconnect":
+            raise Invalid("The upload was cut off. Nothing was kept.")
+        yield message.get("body", b"")
+        if not message.get("more_body"):
+            return
 
 
 async def send_json(send: Send, status: int, body: bytes, extra: Sequence[Header] = ()) -> None:

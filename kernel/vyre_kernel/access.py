@@ -5,25 +5,25 @@ from functools import partial
 
 import msgspec
 
+from vyre_kernel import roles
 from vyre_kernel.authorize import Verdict
 from vyre_kernel.errors import Invalid, NotFound
 from vyre_kernel.grants import Grant, Policy, fits
-from vyre_kernel.kinds import ALL_ACTIONS
 from vyre_kernel.notifier import Notifier
-from vyre_kernel.store import Store
+from vyre_kernel.store import Statement, Store
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import from_json, to_json
 
-OWNER, DEVICE, MODULE = "role:owner", "role:device", "role:module"
+_SPEND = "REPLACE INTO spending VALUES (?, ?, ?, ?)"
 
 
 class Access:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self.policy = Policy()
         self.narrowed: Notifier[bool] = Notifier()  # Open streams check again when this fires.
-        # A device or a module narrows nothing by itself, and never stands without a person.
-        for role in (OWNER, DEVICE, MODULE):
-            self.policy.add(Grant(role, role, ALL_ACTIONS, ""))
+        for grant in roles.BUILT_IN:
+            self.policy.add(grant)
 
     async def load(self, store: Store) -> None:
         self.policy.paused = bool((await store.read("SELECT paused FROM space"))[0][0])
@@ -81,18 +81,18 @@ class Access:
         work.db.anchored = True
         work.db.on_commit(partial(self.narrowed.publish, True))
 
-    def charge(self, verdict: Verdict, now: int) -> list[tuple[str, str, int, int]]:
-        """Counts a call at once, so that parallel calls cannot overspend. Gives rows to save."""
-        rows = []
-        for grant in verdict.metered:
-            for meter, allowance, total in self.policy.after_spending(grant, verdict.cost, now):
+    def charge(self, verdict: Verdict, now: int) -> None:
+        """Counts a call at once, whatever becomes of it, so that parallel calls cannot overspend.
+
+        The count joins the next commit, which is no later than that of the call's decision.
+        """
+        rows: list[Statement] = []
+        for grant, cost in verdict.metered:
+            for meter, allowance, total in self.policy.after_spending(grant, cost, now):
                 window = max(
                     allowance.window(now), self.policy.spent.get((grant.id, meter), (0,))[0]
                 )
                 self.policy.spent[grant.id, meter] = (window, total)
-                rows.append((grant.id, meter, window, total))
-        return rows
-
-    async def save_charges(self, work: Work, rows: list[tuple[str, str, int, int]]) -> None:
-        for row in rows:
-            await work.db.execute("REPLACE INTO spending VALUES (?, ?, ?, ?)", *row)
+                rows.append((_SPEND, (grant.id, meter, window, total)))
+        if rows:
+            self._store.append([], [], rows)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vyre_kernel.errors import BadProof, Invalid, NotFound
+from vyre_kernel.holds import quorums_of
 from vyre_kernel.passkeys import Claim
 from vyre_kernel.store import Row
 from vyre_kernel.transaction import Work
@@ -39,6 +40,9 @@ class Approvals:
                 *(hold["id"], hold["round"], person, hold["digest"], work.decision),
             ):
                 raise BadProof("You have signed this already. It waits for someone else.")
+            shown = "UPDATE holds SET signers = json_insert(signers, '$[#]', ?) WHERE id = ?"
+            await work.db.execute(shown, person, hold["id"])
+            work.emit("hold.signed", f"holds/{hold['id']}", digest=hold["digest"])
             if await is_signed(work, hold):
                 await space.holds.move(work, hold, "approved")
                 ready.append(hold["id"])
@@ -68,8 +72,11 @@ class Approvals:
 async def is_signed(work: Work, hold: Row) -> bool:
     """Whether enough of its approvers have signed the content that is stored, in this round."""
     signers = await work.db.rows(
-        "SELECT person FROM signatures WHERE hold = ? AND round = ? AND digest = ?",
+        """SELECT signatures.person FROM signatures JOIN principals ON id = signatures.person
+           WHERE hold = ? AND round = ? AND digest = ? AND revoked IS NULL""",
         *(hold["id"], hold["round"], digests.digest(hold["content"])),
     )
-    signed = {row[0] for row in signers} & set(from_json(hold["approvers"]))
-    return len(signed) >= max(int(hold["quorum"]), 1)
+    signed = {row[0] for row in signers}
+    return bool(signed) and all(
+        len(signed.intersection(people)) >= max(needed, 1) for people, needed in quorums_of(hold)
+    )

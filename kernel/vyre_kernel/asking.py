@@ -8,7 +8,7 @@ from vyre_kernel import limits
 from vyre_kernel.call import Call
 from vyre_kernel.errors import Conflict, Invalid, Limit, TooLarge
 from vyre_kernel.grants import Need
-from vyre_kernel.holds import chain_of
+from vyre_kernel.holds import approval_columns, chain_of
 from vyre_kernel.shapes import Content
 from vyre_kernel.states import OPEN
 from vyre_kernel.store import Row
@@ -55,14 +55,16 @@ class Asking:
                 f"{limits.OPEN_HOLDS} of your requests are open, which is the limit."
                 " Wait for decisions, or withdraw some."
             )
-        call.judge(*needs)  # Preparing takes time, and a revocation does not wait for it.
+        # Preparing takes time, and a revocation does not wait for it.
+        verdict = call.judge(*needs, arguments=tool.input.record(parsed))
         (hold,) = await call.db.execute(
-            """INSERT INTO holds (id, state, tool, kind, card, atomic, chain, person, asker,
-                   decision, needs, approvers, quorum, fingerprint, digest, created, updated,
+            """INSERT INTO holds (id, state, tool, kind, card, atomic, chain, asker, decision,
+                   needs, quorums, approvers, fingerprint, digest, created, updated,
                    expires, content)
-               VALUES (?, 'held', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?) RETURNING *""",
-            *(new_id("h_"), tool.name, tool.kind, tool.card, tool.writes, to_json(chain.links)),
-            *(chain.person, chain.asker, call.decision, _pack(needs), to_json([chain.person])),
+               VALUES (?, 'held', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *""",
+            *(new_id("h_"), tool.name, tool.kind, tool.card, tool.writes),
+            *(to_json(chain.links).decode(), chain.asker, call.decision, _pack(needs)),
+            *approval_columns(chain, verdict),
             *(fingerprint, digests.digest(content), call.now, call.now),
             *(call.now + limits.HOLD_LIFE, content),
         )
@@ -76,29 +78,37 @@ class Asking:
         db = reviser.db
         db.writable = False
         hold = await space.holds.current(reviser, hold_id, digest)
-        sealed = await db.row("SELECT sealed FROM hold_arguments WHERE hold = ?", hold_id)
-        if sealed is None or (tool := space.tools.by_name.get(hold["tool"])) is None:
-            raise Conflict("This request can no longer be changed.")
-        arguments = from_json(space.keyring.seal.open(sealed[0], hold_id)) | changes
+        if (tool := space.tools.by_name.get(hold["tool"])) is None or (tool.internal and changes):
+            raise Conflict("This request cannot be changed.")
+        arguments = await self.arguments(reviser, hold_id) | changes
         if len(to_json(arguments)) > tool.most_bytes:
             raise TooLarge(f"{tool.name} takes at most {tool.most_bytes:,} bytes of arguments.")
 
         parsed = tool.input.parse(arguments)
         asker = Call(space, tool, db, chain_of(hold), reviser.decision)
-        needs = [tool.listing, *await tool.find_needs(asker, parsed)]
-        asker.judge(*needs)
-        Call(space, tool, db, reviser.chain).judge(*needs)
+        needs = [*tool.entry(asker.chain), *await tool.find_needs(asker, parsed)]
+        verdict = asker.judge(*needs, arguments=tool.input.record(parsed))
+        Call(space, tool, db, reviser.chain).judge(*needs, arguments=tool.input.record(parsed))
         content = await self._prepare(asker, parsed)
 
         await space.holds.current(reviser, hold_id, digest)
         (hold,) = await reviser.db.execute(
-            """UPDATE holds SET content = ?, digest = ?, needs = ?, revised_by = ?
-               WHERE id = ? RETURNING *""",
-            *(content, digests.digest(content), _pack(needs), reviser.chain.person, hold_id),
+            """UPDATE holds SET content = ?, digest = ?, needs = ?, revised_by = ?, quorums = ?,
+               approvers = ? WHERE id = ? RETURNING *""",
+            *(content, digests.digest(content), _pack(needs), reviser.chain.person),
+            *(*approval_columns(asker.chain, verdict), hold_id),
         )
         await space.blobs.erase(reviser, f"holds/{hold_id}")
         await self._keep(reviser, asker, hold, arguments)
         return await space.holds.move(reviser, hold, "revised")
+
+    async def arguments(self, work: Work, hold: str) -> JsonObject:
+        """What an open hold was prepared from."""
+        sealed = await work.db.row("SELECT sealed FROM hold_arguments WHERE hold = ?", hold)
+        if sealed is None:
+            raise Conflict("This request is no longer open.")
+        arguments: JsonObject = from_json(self._space.keyring.seal.open(sealed[0], hold))
+        return arguments
 
     async def _prepare(self, call: Call, parsed: Any) -> bytes:
         """The canonical content. Preparing only reads; afterwards the transaction is writable."""

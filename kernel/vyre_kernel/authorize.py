@@ -21,11 +21,18 @@ class Effect(IntEnum):
     ALLOW = 2
 
 
+class Quorum(NamedTuple):
+    """`needed` different ones of `people` must sign."""
+
+    people: Sequence[str]
+    needed: int = 1
+
+
 class Verdict(NamedTuple):
     effect: Effect
     reason: str = ""
-    metered: tuple[Grant, ...] = ()  # To be charged when the call runs.
-    cost: int = 0
+    metered: tuple[tuple[Grant, int], ...] = ()  # Each is charged its cost when the call runs.
+    quorums: tuple[Quorum, ...] = ()  # Who must sign, if not the chain's person.
     exhausted: bool = False  # Denied only because a rate or budget is used up.
 
 
@@ -63,7 +70,8 @@ def authorize(policy: Policy, chain: Chain, kind: Kind, needs: Sequence[Need], n
         return Verdict(Effect.DENY, used_up, exhausted=True)
     if not asks and not metered:
         return _ALLOWED
-    return Verdict(Effect.ASK if asks else Effect.ALLOW, asks, tuple(metered.values()), cost)
+    charges = tuple((grant, cost) for grant in metered.values())
+    return Verdict(Effect.ASK if asks else Effect.ALLOW, asks, charges)
 
 
 def _applicable(
@@ -79,7 +87,7 @@ def _applicable(
             for grant in by_prefix.get(prefix, ()):
                 if not in_force(policy, grant, need.field, now):
                     continue
-                if grant.conditions and not grant.terms(link).items() <= need.attributes.items():
+                if grant.conditions and not grant.met_by(link, need):
                     continue
                 if grant.effect == "allow" and not (grant.rate or grant.budget or grant.parent):
                     return None

@@ -1,6 +1,8 @@
 """What a tool is handed."""
 
-from typing import TYPE_CHECKING, TypeVar, cast
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from vyre_kernel.authorize import Effect, Verdict, authorize
 from vyre_kernel.chain import Chain
@@ -8,7 +10,7 @@ from vyre_kernel.errors import Invalid, Limit, NotFound
 from vyre_kernel.grants import Need
 from vyre_kernel.kinds import Kind
 from vyre_kernel.shapes import Route
-from vyre_kernel.tools import Tool
+from vyre_kernel.tools import Download, Tool
 from vyre_kernel.transaction import Transaction, Work
 from vyre_kernel.values import JsonObject, new_id
 from vyre_kernel.visibility import Rows, Where, readable
@@ -20,6 +22,38 @@ if TYPE_CHECKING:
 S = TypeVar("S")
 
 
+@dataclass(slots=True)
+class Reply:
+    """One of `result`, `held`, `stream` and `download` is set. `json` encodes the first two."""
+
+    decision: str
+    json: bytes = b""
+    result: JsonObject | None = None
+    held: JsonObject | None = None
+    stream: AsyncGenerator[bytes, None] | None = None
+    download: Download | None = None
+
+
+# A caller's own changes, made in the transaction of a call that succeeds or is held.
+Along = Callable[[Work, Reply], Awaitable[None]]
+
+
+class TheDoor(Protocol):
+    """What the daemon hands down to the kernel, which cannot import it."""
+
+    async def call(
+        self,
+        chain: Chain,
+        name: str,
+        arguments: bytes | JsonObject,
+        *,
+        key: str | None = None,
+        body: AsyncIterable[bytes] | None = None,
+        along: Along | None = None,
+        parent: "Call | None" = None,
+    ) -> Reply: ...
+
+
 class ModuleWork(Work):
     """Work done by a module, which can reach the services that it declared."""
 
@@ -27,18 +61,20 @@ class ModuleWork(Work):
         self, space: "Space", module: str, db: Transaction, chain: Chain, decision: str = ""
     ) -> None:
         super().__init__(db, space.scrubber, chain, decision, space.clock())
-        self._space, self._module = space, module
+        self._space, self.module = space, module
 
     def use(self, service: type[S]) -> S:
         try:
-            return cast(S, self._space.services[self._module][service])
+            return cast(S, self._space.services[self.module][service])
         except KeyError:
-            raise RuntimeError(f"{self._module} does not declare {service.__name__}") from None
+            raise RuntimeError(f"{self.module} does not declare {service.__name__}") from None
 
 
 class Call(ModuleWork):
     hold: str | None = None  # The id of the hold that is running, if one is.
     route: Route | None = None  # That hold's signed route, until its permit is taken.
+    body: AsyncIterable[bytes] | None = None  # What is being uploaded, if the tool takes that.
+    along: Along | None = None
     preparing = False
     reached_out = False
     ended = False
@@ -50,9 +86,15 @@ class Call(ModuleWork):
         self.tool = tool
         self.attached: list[Staged] = []
 
-    def judge(self, *needs: Need) -> Verdict:
-        """Authorizes this tool's kind over `needs`, and raises unless it is allow or ask."""
-        verdict = authorize(self._space.policy, self.chain, self.tool.kind, needs, self.now)
+    def judge(self, *needs: Need, arguments: JsonObject | None = None) -> Verdict:
+        """Authorizes this tool's kind over `needs`, and raises unless it is allow or ask.
+
+        Given the call's `arguments`, it applies the rules too.
+        """
+        space = self._space
+        verdict = authorize(space.policy, self.chain, self.tool.kind, needs, self.now)
+        if arguments is not None and verdict.effect is not Effect.DENY:
+            verdict = space.rules.tighten(verdict, self.chain, self.tool, arguments, self.now)
         if verdict.exhausted:
             raise Limit("A rate or budget that applies to this call is used up.")
         if verdict.effect is Effect.DENY:
@@ -73,9 +115,16 @@ class Call(ModuleWork):
 
     async def call(self, tool: str, arguments: JsonObject) -> JsonObject:
         """Calls a tool that the module declared, as this chain and in this transaction."""
-        return await self._space.nested_call(self, tool, arguments)
+        return (await self.nest(tool, arguments)).result or {}
 
-    async def attach(self, content: bytes) -> "Staged":
+    async def nest(
+        self, tool: str, arguments: JsonObject, body: AsyncIterable[bytes] | None = None
+    ) -> Reply:
+        """The same, for a tool that takes an upload or gives a download."""
+        chain = self._space.through(self.module, self.chain, tool)
+        return await self._space.door.call(chain, tool, arguments, body=body, parent=self)
+
+    async def attach(self, content: bytes | AsyncIterable[bytes]) -> "Staged":
         """While preparing: seals bytes that the content refers to. They belong to the hold."""
         staged = await self._space.blobs.stage(self, content)
         self.attached.append(staged)

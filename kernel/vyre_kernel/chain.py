@@ -18,6 +18,17 @@ class Chain:
         return next((link for link in reversed(self.links) if link.startswith(kind + ":")), None)
 
     @cached_property
+    def lasting(self) -> "Chain":
+        """The chain to store for work that should outlive a sign-in."""
+        passing = ("device:", "module:")
+        return Chain(tuple(link for link in self.links if not link.startswith(passing)))
+
+    @cached_property
+    def by_module(self) -> bool:
+        """Whether a module makes the call. Its manifest then stands in for the tool list."""
+        return bool(self.links) and self.links[-1].startswith("module:")
+
+    @cached_property
     def person(self) -> str:
         """The person who answers for the call: the first in the chain."""
         return next(link for link in self.links if link.startswith("person:"))

@@ -1,11 +1,12 @@
 """All that a module may import from the kernel. `docs/modules.md` explains it."""
 
-from vyre_kernel import limits
+from vyre_kernel import limits, roles
 from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
+from vyre_kernel.authorize import Effect, Quorum
 from vyre_kernel.blobs import Blobs, Staged
-from vyre_kernel.call import Call, ModuleWork
+from vyre_kernel.call import Call, ModuleWork, Reply
 from vyre_kernel.chain import Chain
 from vyre_kernel.egress import Egress, Permit
 from vyre_kernel.entrance import Entrance
@@ -16,20 +17,26 @@ from vyre_kernel.errors import (
     NotFound,
     Refused,
     TooLarge,
+    Unauthenticated,
     Unavailable,
     Upstream,
     VyreError,
 )
+from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need
 from vyre_kernel.holds import ROWS as HOLD_ROWS
 from vyre_kernel.holds import Holds, HoldView
-from vyre_kernel.identity import Identity, Principal
+from vyre_kernel.identity import Identity, Principal, fingerprint
+from vyre_kernel.jobs import Jobs
 from vyre_kernel.kinds import ALWAYS_ASK, Kind
 from vyre_kernel.log import Log
 from vyre_kernel.module import Module
+from vyre_kernel.notifier import Notifier
 from vyre_kernel.passkeys import Passkeys
-from vyre_kernel.scrub import placeholder
+from vyre_kernel.rules import Rules, Ruling
+from vyre_kernel.scrub import Scrubber, placeholder
 from vyre_kernel.shapes import (
+    ANY_HOST,
     Args,
     Content,
     Host,
@@ -43,8 +50,10 @@ from vyre_kernel.shapes import (
 from vyre_kernel.space import About
 from vyre_kernel.states import State
 from vyre_kernel.store import Row
+from vyre_kernel.subscriptions import Event
 from vyre_kernel.tool_lists import ToolLists
 from vyre_kernel.tools import After, Download, Input, Stream, Tool, Toolbox, filtered
+from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, parse_untrusted, to_json
 from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, Vault
-from vyre_kernel.visibility import Rows
+from vyre_kernel.visibility import Rows, Where

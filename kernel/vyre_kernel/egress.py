@@ -1,25 +1,31 @@
 """Permits. An adapter reaches the outside only with one, and gets secrets only through one."""
 
+import ipaddress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from vyre_kernel.errors import NotFound, Refused
 from vyre_kernel.kinds import ALWAYS_ASK, Kind
 from vyre_kernel.scrub import Scrubber
-from vyre_kernel.shapes import Route
+from vyre_kernel.shapes import ANY_HOST, Route
 from vyre_kernel.store import Store
 from vyre_kernel.vault import PLACEHOLDER, Vault
 
 if TYPE_CHECKING:
     from vyre_kernel.call import Call
 
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
+
 
 class Permit:
     """Leave to reach one host and port, once, during one call."""
 
-    def __init__(self, call: "Call", route: Route, vault: Vault) -> None:
+    def __init__(self, call: "Call", route: Route, vault: Vault, signed_host: bool = True) -> None:
         self._call, self._route, self._vault = call, route, vault
         self._used = False
+        # Whoever signs an address, or localhost, can see where it leads. A name may lead anywhere.
+        evident = signed_host and (route.host == "localhost" or _is_address(route.host))
+        self.private = route.private or evident
         self.scrubber: Scrubber = call.scrubber
         self.repeatable = call.tool.kind is Kind.READ  # Whether sending twice would be harmless.
 
@@ -33,6 +39,10 @@ class Permit:
 
         return PLACEHOLDER.sub(lambda found: value(found[1]), setting)
 
+    def admits(self, address: str) -> bool:
+        """Whether the host may turn out to be at this address. Connect to no other."""
+        return self.private or is_public(address)
+
     def use(self, host: str, port: int) -> None:
         """Call it last before connecting. From here on, a failure leaves the outcome unknown."""
         if self._used or self._call.ended or (host, port) != (self._route.host, self._route.port):
@@ -45,11 +55,11 @@ class Permit:
 class Egress:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._channels: dict[str, Route] = {}
+        self.channels: dict[str, Route] = {}
 
     async def load(self, store: Store) -> None:
         for channel, route in await store.read("SELECT id, route FROM channels"):
-            self._channels[channel] = Route.model_validate_json(route)
+            self.channels[channel] = Route.model_validate_json(route)
 
     def for_act(self, call: "Call") -> Permit:
         """The one permit of a running hold, for the route in its signed content."""
@@ -58,30 +68,54 @@ class Egress:
             raise NotFound("no permit: not a running hold with a route")
         return Permit(call, route, self._vault)
 
-    async def for_channel(self, call: "Call", channel: str) -> Permit:
-        """A permit for a read or a draft, over a channel that a person signed."""
+    async def for_channel(
+        self, call: "Call", channel: str, to: tuple[str, int] | None = None
+    ) -> Permit:
+        """A permit for a read or a draft, over a channel that a person signed.
+
+        `to` gives the host and port, for a channel that is open to any public host.
+        """
         if call.tool.kind not in (Kind.READ, Kind.DRAFT) or call.preparing:
             raise NotFound("no permit: only a read or a draft uses a channel")
         if call.db.writing:
             raise RuntimeError("nothing may hold the writer across the network")
         await call.db.commit()  # The decision is on record before anything leaves.
-        if (route := self._channels.get(channel)) is None:
+        if (route := self.channels.get(channel)) is None:
             raise NotFound(f"no permit: no channel {channel}")
+        if route.host == ANY_HOST and to:
+            route = Route(host=to[0], port=to[1], private=route.private)
+            return Permit(call, route, self._vault, signed_host=False)
         return Permit(call, route, self._vault)
 
-    async def open_channel(self, call: "Call", channel: str) -> None:
-        """Opens a channel to the route in the signed content of a running admin act."""
-        if call.route is None or call.tool.kind is not Kind.ADMIN:
+    async def open_channels(self, call: "Call", channels: dict[str, Route]) -> None:
+        """The worker calls this with what the content of a running act names."""
+        if channels and (call.hold is None or call.tool.kind is not Kind.ADMIN):
             raise NotFound("only a signed admin act opens a channel")
-        # A channel follows its secrets as they are replaced, each of which is signed too.
-        route = call.route.model_copy(update={"secrets": dict.fromkeys(call.route.secrets)})
-        await call.db.execute(
-            "REPLACE INTO channels VALUES (?, ?, ?)", channel, route.model_dump_json(), call.hold
-        )
-        call.emit("channel.opened", channel, route=route.model_dump())
-        call.db.on_commit(partial(self._channels.__setitem__, channel, route))
+        for channel, signed in channels.items():
+            # A channel follows its secrets as they are replaced.
+            route = signed.model_copy(update={"secrets": dict.fromkeys(signed.secrets)})
+            row = (channel, route.model_dump_json(), call.hold)
+            await call.db.execute("REPLACE INTO channels VALUES (?, ?, ?)", *row)
+            call.emit("channel.opened", channel, route=route.model_dump())
+            call.db.on_commit(partial(self.channels.__setitem__, channel, route))
 
     async def close_channel(self, call: "Call", channel: str) -> None:
         if await call.db.execute("DELETE FROM channels WHERE id = ? RETURNING 1", channel):
             call.emit("channel.closed", channel)
-            call.db.on_commit(partial(self._channels.pop, channel, None))
+            call.db.anchored = True
+            call.db.on_commit(partial(self.channels.pop, channel, None))
+
+
+def is_public(address: str) -> bool:
+    found = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(found, ipaddress.IPv6Address):  # These forms lead to an IPv4 address.
+        translated = ipaddress.IPv4Address(found.packed[12:]) if found in _NAT64 else None
+        found = found.ipv4_mapped or found.sixtofour or translated or found
+    return found.is_global and not found.is_multicast
+
+
+def _is_address(host: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(host).version)
+    except ValueError:
+        return False

@@ -9,12 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from vyre_kernel import limits
-from vyre_kernel.access import DEVICE, OWNER
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Unauthenticated
 from vyre_kernel.home import Home, Keyring, write_durably
 from vyre_kernel.identity import Identity, Principal, fingerprint
 from vyre_kernel.passkeys import Claim, Passkeys
+from vyre_kernel.roles import DEVICE, OWNER
 from vyre_kernel.store import Row
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, new_id

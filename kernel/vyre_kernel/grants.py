@@ -1,6 +1,6 @@
 """Grants, and the index of them that decisions are made from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,8 @@ class Need(NamedTuple):
 
     action: str
     resource: str
-    attributes: Mapping[str, Scalar | None] = MappingProxyType({})
+    # A condition on an attribute that has several values is met by any one of them.
+    attributes: Mapping[str, Scalar | Sequence[Scalar] | None] = MappingProxyType({})
     field: str | None = None
     cost: int = 0
 
@@ -45,6 +46,13 @@ class Grant(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def terms(self, link: str) -> dict[str, Scalar]:
         return {name: link if value == SELF else value for name, value in self.conditions.items()}
+
+    def met_by(self, link: str, need: Need) -> bool:
+        for name, wanted in self.terms(link).items():
+            given = need.attributes.get(name)
+            if wanted != given and not (isinstance(given, tuple | list) and wanted in given):
+                return False
+        return True
 
 
 def prefixes(resource: str) -> list[str]:
@@ -98,6 +106,16 @@ class Policy:
                 by_prefix[grant.resource].remove(grant)
                 if not by_prefix[grant.resource]:
                     del by_prefix[grant.resource]
+
+    def reaches(self, link: str, action: str, resource: str) -> bool:
+        """Whether the link has a grant of `action` for any part of `resource`."""
+        for subject in self.subjects.get(link, ()):
+            granted = self.index.get((subject, action), {})
+            if any(prefix in granted for prefix in prefixes(resource)):
+                return True
+            if any(prefix.startswith(resource + "/") for prefix in granted):
+                return True
+        return False
 
     def lineage(self, grant: Grant) -> Iterator[Grant | None]:
         """The grant and its ancestors. An ancestor that is gone ends the line as None."""

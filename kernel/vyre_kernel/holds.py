@@ -9,6 +9,7 @@ from typing import NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from vyre_kernel import limits
+from vyre_kernel.authorize import Quorum, Verdict
 from vyre_kernel.blobs import Blobs
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Conflict, NotFound
@@ -21,7 +22,16 @@ from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, to_json
 from vyre_kernel.visibility import Rows, Where
 
-ROWS = Rows("holds", "'holds/' || id", {"person": "person", "asker": "asker"})
+_PARTY = (
+    "? IN (SELECT value FROM json_each(chain) UNION ALL SELECT value FROM json_each(approvers))"
+)
+ROWS = Rows("holds", "'holds/' || id", {"party": _PARTY, "asker": "asker"})
+
+
+class Approval(TypedDict):
+    people: list[dict[str, str]]
+    count: int
+    signed: list[str]
 
 
 class HoldView(TypedDict):
@@ -34,6 +44,8 @@ class HoldView(TypedDict):
     content: JsonObject
     url: str
     chain: list[dict[str, str]]
+    approvals: list[Approval]
+    yours: bool  # Whether the reader is among the approvers, and has not signed in this round.
     decision: str
     created: str
     updated: str
@@ -47,20 +59,36 @@ class HoldView(TypedDict):
 class Change(NamedTuple):
     id: str
     state: State
-    person: str
+    parties: tuple[str, ...]  # The chain that asked, and those who may approve.
     asker: str
     move: str = ""
+
+    @classmethod
+    def of(cls, hold: Row, move: str = "") -> "Change":
+        parties = (*from_json(hold["chain"]), *from_json(hold["approvers"]))
+        return cls(hold["id"], hold["state"], parties, hold["asker"], move)
 
     @property
     def is_outcome(self) -> bool:
         return self.move == "returned" or self.state not in {"held", *UNDER_WAY}
 
     def need(self, action: str) -> Need:
-        return Need(action, f"holds/{self.id}", {"person": self.person, "asker": self.asker})
+        return Need(action, f"holds/{self.id}", {"party": self.parties, "asker": self.asker})
 
 
 def chain_of(hold: Row) -> Chain:
     return Chain(tuple(from_json(hold["chain"])))
+
+
+def quorums_of(hold: Row) -> list[Quorum]:
+    return [Quorum(*quorum) for quorum in from_json(hold["quorums"])]
+
+
+def approval_columns(chain: Chain, verdict: Verdict) -> tuple[str, str]:
+    """A hold's `quorums` and `approvers`."""
+    quorums = verdict.quorums or [Quorum([chain.person])]
+    everyone = sorted({person for quorum in quorums for person in quorum.people})
+    return to_json(quorums).decode(), to_json(everyone).decode()
 
 
 class Holds:
@@ -88,10 +116,10 @@ class Holds:
         return row
 
     async def need(self, work: Work, action: str, hold: str) -> Need:
-        row = await work.db.row("SELECT id, state, person, asker FROM holds WHERE id = ?", hold)
-        if row is None:
+        parties = "SELECT id, state, chain, approvers, asker FROM holds WHERE id = ?"
+        if (row := await work.db.row(parties, hold)) is None:
             raise NotFound("no such hold")
-        return Change(*row).need(action)
+        return Change.of(row).need(action)
 
     async def page(
         self, work: Work, visible: Where, states: Collection[State], before: int | None, most: int
@@ -117,6 +145,16 @@ class Holds:
         content = from_json(hold["content"])
         if reader.delegated:
             del content["salt"]
+        describe, signers = self._identity.describe, from_json(hold["signers"])
+        approvals = [
+            Approval(
+                people=describe(people),
+                count=needed,
+                signed=[one["name"] for one in describe(signers) if one["id"] in people],
+            )
+            for people, needed in quorums_of(hold)
+        ]
+        waited_for = set(from_json(hold["approvers"])) - set(signers)
         view = HoldView(
             id=hold["id"],
             state=hold["state"],
@@ -126,7 +164,9 @@ class Holds:
             card=hold["card"],
             content=content,
             url=self.url(hold["id"]),
-            chain=self._identity.describe(chain_of(hold).links),
+            chain=describe(chain_of(hold).links),
+            approvals=approvals,
+            yours=not reader.delegated and reader.person in waited_for,
             decision=hold["decision"],
             created=iso_time(hold["created"]),
             updated=iso_time(hold["updated"]),
@@ -161,9 +201,10 @@ class Holds:
         expires = max(hold["expires"], work.now + limits.RETRY_LIFE) if again else hold["expires"]
         outcome = work.scrubber.value({"note": note, "result": result, "error": error})
         (moved,) = await work.db.execute(
-            """UPDATE holds SET state = ?, round = round + ?, updated = ?, expires = ?, note = ?,
-               result = ?, error = ? WHERE id = ? AND state = ? RETURNING *""",
-            *(state, again, work.now, expires, outcome["note"]),
+            """UPDATE holds SET state = ?, round = round + ?, signers = iif(?, '[]', signers),
+               updated = ?, expires = ?, note = ?, result = ?, error = ?
+               WHERE id = ? AND state = ? RETURNING *""",
+            *(state, again, again, work.now, expires, outcome["note"]),
             *(None if result is None else to_json(outcome["result"]),),
             *(error and to_json(outcome["error"]), hold["id"], hold["state"]),
         )
@@ -178,8 +219,7 @@ class Holds:
         return moved
 
     def announce(self, work: Work, hold: Row, move: str) -> None:
-        change = Change(hold["id"], hold["state"], hold["person"], hold["asker"], move)
-        work.db.on_commit(partial(self.changes.publish, change))
+        work.db.on_commit(partial(self.changes.publish, Change.of(hold, move)))
 
     async def wait(self, work: Work, hold: str, seconds: float) -> Row:
         """The hold, once it has been decided and has run, or after `seconds`."""
@@ -209,7 +249,7 @@ class Holds:
 
     async def _withdraw_all(self, work: Work, link: str) -> None:
         theirs = """SELECT * FROM holds WHERE state IN ('held', 'approved')
-                    AND ? IN (SELECT value FROM json_each(CAST(chain AS TEXT)))"""
+                    AND ? IN (SELECT value FROM json_each(chain))"""
         for hold in await work.db.rows(theirs, link):
             await self.move(
                 work, hold, "withdrawn", note="Whoever asked was signed out or revoked."

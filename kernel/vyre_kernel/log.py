@@ -26,6 +26,7 @@ class Log:
         self._tree = merkle.Frontier()
         self._new_leaves: list[bytes] = []
         self._new_tiles: list[tuple[int, bytes]] = []
+        self._grew = asyncio.Event()
         self._anchored = 0
         self._anchoring = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
@@ -106,6 +107,18 @@ class Log:
         page = "SELECT body, data FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
         return await self._store.read(page, (seq, most))
 
+    async def after(self, seq: int, most: int) -> list[Row]:
+        """The body and data of events, oldest first."""
+        page = "SELECT body, data FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        return await self._store.read(page, (seq, most))
+
+    async def grown_past(self, seq: int) -> int:
+        """Waits until the log has more than `seq` events, and gives its size."""
+        while self._store.size <= seq:
+            self._grew.clear()
+            await self._grew.wait()
+        return self._store.size
+
     async def export(self) -> AsyncIterator[bytes]:
         size, note = await self.publish()
         async for rows in self._pages(0, size):
@@ -166,6 +179,7 @@ class Log:
 
     def _committed(self, hashes: list[bytes]) -> None:
         self._new_leaves += hashes
+        self._grew.set()
         if self._timer is None:
             self._timer = asyncio.create_task(self._catch_up())
 

@@ -1,18 +1,35 @@
 """What a module declares: its tools, its tables, the tools it calls and the services it uses."""
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, TypeVar, Unpack
 
+from vyre_kernel import limits
+from vyre_kernel.grants import Grant, Scalar
 from vyre_kernel.kinds import Kind
 from vyre_kernel.tools import FindNeeds, Handler, ModelInput, Prepare, Tool, second_parameter
 
 if TYPE_CHECKING:
+    from starlette.requests import Request
+    from starlette.responses import Response
+    from starlette.types import ASGIApp
+
     from vyre_kernel.call import ModuleWork
+    from vyre_kernel.gateway import Gateway
+    from vyre_kernel.subscriptions import OnEvent
 
 H = TypeVar("H", bound=Handler)
 Life = Callable[["ModuleWork"], AsyncIterator[object]]
+Endpoint = Callable[["Gateway", "Request"], Awaitable["Response"]]
+FindSite = Callable[["Gateway", str], "ASGIApp | None"]
+
+
+class HttpRoute(NamedTuple):
+    path: str
+    methods: list[str]
+    handler: Endpoint
+    most_bytes: int
 
 
 class ToolOptions(TypedDict, total=False):
@@ -20,6 +37,9 @@ class ToolOptions(TypedDict, total=False):
     prepare: Prepare
     card: str
     person_only: bool
+    internal: bool
+    upload: bool
+    also: Sequence[tuple[Kind, str]]
     default: bool
     conditions: dict[str, str | int]
     local: bool
@@ -38,6 +58,10 @@ class Module:
         self.name, self.link = name, f"module:{name}"
         self.migrations, self.services, self.calls = migrations, services, calls
         self.tools: list[Tool] = []
+        self.grants: list[Grant] = []
+        self.routes: list[HttpRoute] = []
+        self.sites: list[FindSite] = []
+        self.subscriptions: list[tuple[OnEvent, Sequence[str]]] = []
         self.lives: list[Callable[[ModuleWork], AbstractAsyncContextManager[object]]] = []
 
     def tool(
@@ -57,6 +81,40 @@ class Module:
                 **options,
             )
             self.tools.append(declared)
+            return handler
+
+        return declare
+
+    def allow(
+        self, roles: Iterable[str], kinds: Iterable[Kind], resource: str, **conditions: Scalar
+    ) -> None:
+        """Declares what these roles may do. Owners and admins may do everything."""
+        actions = frozenset(kind.value for kind in kinds)
+        for role in roles:
+            name = f"{role}:{self.name}:{len(self.grants)}"
+            self.grants.append(Grant(name, role, actions, resource, conditions=conditions))
+
+    def route(
+        self, path: str, *methods: str, most_bytes: int = limits.ARGUMENT_BYTES
+    ) -> Callable[[Endpoint], Endpoint]:
+        """Declares an HTTP route. It turns its own credential into a chain, and calls a tool."""
+
+        def declare(handler: Endpoint) -> Endpoint:
+            self.routes.append(HttpRoute(path, list(methods), handler, most_bytes))
+            return handler
+
+        return declare
+
+    def site(self, find: FindSite) -> FindSite:
+        """Declares what, if anything, answers under a host name that is not the app's."""
+        self.sites.append(find)
+        return find
+
+    def on(self, *types: str) -> Callable[["OnEvent"], "OnEvent"]:
+        """Subscribes to events. What the handler changes commits together with the delivery."""
+
+        def declare(handler: "OnEvent") -> "OnEvent":
+            self.subscriptions.append((handler, types))
             return handler
 
         return declare

@@ -47,8 +47,9 @@ MIGRATIONS = [
     CREATE TABLE holds (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT NOT NULL,
         tool TEXT NOT NULL, kind TEXT NOT NULL, card TEXT NOT NULL, atomic INTEGER NOT NULL,
-        chain BLOB NOT NULL, person TEXT NOT NULL, asker TEXT NOT NULL, decision TEXT NOT NULL,
-        needs BLOB NOT NULL, approvers BLOB NOT NULL, quorum INTEGER NOT NULL,
+        chain TEXT NOT NULL, asker TEXT NOT NULL, decision TEXT NOT NULL,
+        needs BLOB NOT NULL, quorums TEXT NOT NULL, approvers TEXT NOT NULL,
+        signers TEXT NOT NULL DEFAULT '[]',
         fingerprint BLOB NOT NULL, digest TEXT NOT NULL, round INTEGER NOT NULL DEFAULT 0,
         created INTEGER NOT NULL, updated INTEGER NOT NULL, expires INTEGER NOT NULL,
         revised_by TEXT, note TEXT, error BLOB, result BLOB, content BLOB NOT NULL
@@ -74,5 +75,15 @@ MIGRATIONS = [
     CREATE TABLE blobs (id TEXT PRIMARY KEY, owner TEXT NOT NULL, sealed_key BLOB NOT NULL);
     CREATE INDEX blobs_by_owner ON blobs (owner);
     CREATE TABLE channels (id TEXT PRIMARY KEY, route BLOB NOT NULL, hold TEXT NOT NULL);
+
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY, module TEXT NOT NULL, key TEXT, chain BLOB NOT NULL,
+        tool TEXT NOT NULL, arguments BLOB NOT NULL, due INTEGER NOT NULL, tries INTEGER NOT NULL,
+        UNIQUE (module, key)
+    );
+    CREATE INDEX jobs_by_due ON jobs (due);
+    CREATE TABLE deliveries (
+        subscriber TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (subscriber, seq)
+    ) WITHOUT ROWID;
     """
 ]

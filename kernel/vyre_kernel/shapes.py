@@ -18,6 +18,7 @@ from pydantic import (
 from vyre_kernel.errors import Invalid
 from vyre_kernel.limits import KIB, SECRET_MIN_LENGTH
 
+ANY_HOST = "*"
 _SHOWN_FAULTS = 5
 
 
@@ -38,9 +39,10 @@ class Args(BaseModel):
 class Route(Args):
     """Where an act goes, and which secrets go with it: by version, or None for the newest."""
 
-    host: str
+    host: str  # A channel may have ANY_HOST, and then carries no secret.
     port: int
     secrets: dict[str, int | None] = {}
+    private: bool = False  # Whether a name may resolve to an address that is not public.
 
 
 class Content(Args):
@@ -48,6 +50,7 @@ class Content(Args):
 
     title: str
     route: Route | None = None
+    channels: dict[str, Route] | None = None  # What an admin act opens, by id.
 
 
 def _host(text: str) -> str:

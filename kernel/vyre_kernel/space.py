@@ -1,33 +1,40 @@
 """One team's kernel, put together from its parts on one home."""
 
+import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
-from vyre_kernel import schema
-from vyre_kernel.access import MODULE, Access
+from starlette.types import Receive, Scope, Send
+
+from vyre_kernel import roles, schema
+from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
 from vyre_kernel.authorize import Effect, authorize
 from vyre_kernel.blobs import Blobs
-from vyre_kernel.call import Call, ModuleWork
+from vyre_kernel.call import TheDoor
 from vyre_kernel.chain import NOBODY, Chain
 from vyre_kernel.egress import Egress
 from vyre_kernel.entrance import Entrance
-from vyre_kernel.errors import CannotStart
+from vyre_kernel.errors import CannotStart, NotFound
+from vyre_kernel.gateway import Gateway
 from vyre_kernel.holds import Holds
 from vyre_kernel.home import Home, Keyring
 from vyre_kernel.identity import Identity
+from vyre_kernel.jobs import Jobs
 from vyre_kernel.log import Log
 from vyre_kernel.module import Module
 from vyre_kernel.passkeys import Passkeys
+from vyre_kernel.rules import Rules
 from vyre_kernel.scrub import Scrubber
 from vyre_kernel.store import Store
+from vyre_kernel.subscriptions import Subscription
 from vyre_kernel.tool_lists import ToolLists
 from vyre_kernel.tools import Tool, Toolbox
 from vyre_kernel.transaction import Transaction, Work
-from vyre_kernel.values import Clock, JsonObject, new_id, wall_clock
+from vyre_kernel.values import Clock, new_id, wall_clock
 from vyre_kernel.vault import Vault
 from vyre_kernel.worker import Worker
 
@@ -39,15 +46,18 @@ class About(NamedTuple):
 
 
 class Space:
-    nested_call: Callable[[Call, str, JsonObject], Awaitable[JsonObject]]  # The door sets it.
+    # The daemon sets these two.
+    door: TheDoor
+    serve_mcp: Callable[[Chain, Scope, Receive, Send], Awaitable[None]]
 
     def __init__(self, home: Home, keyring: Keyring, store: Store, url: str, clock: Clock) -> None:
         self.about = About(keyring.space, url, home)
         self.keyring, self.store, self.clock = keyring, store, clock
         self.scrubber = Scrubber()
         self.log = Log(home, keyring, store)
-        self.access = Access()
+        self.access = Access(store)
         self.policy = self.access.policy
+        self.rules = Rules(self.policy)
         self.identity = Identity(self.access)
         self.passkeys = Passkeys(url, keyring.seal, lambda: self.log.epoch)
         self.entrance = Entrance(home, keyring, self.identity, self.passkeys, self.work)
@@ -60,6 +70,10 @@ class Space:
         self.asking = Asking(self)
         self.approvals = Approvals(self)
         self.worker = Worker(self)
+        self.jobs = Jobs(self)
+        self.ready = asyncio.Event()  # Set once every module is up.
+        self.background = Gateway(self, "kernel")
+        self.gateways: dict[str, Gateway] = {}
         self.modules: dict[str, Module] = {}
         self.services: dict[str, dict[type, object]] = {}
 
@@ -77,8 +91,26 @@ class Space:
     def _offers(self, chain: Chain, tool: Tool) -> bool:
         needs = (tool.listing, *tool.fixed_needs)
         verdict = authorize(self.policy, chain, tool.kind, needs, self.clock())
-        allowed = verdict.effect is not Effect.DENY or verdict.exhausted
-        return allowed and not (tool.for_people and chain.delegated)
+        return (verdict.effect is not Effect.DENY or verdict.exhausted) and self.shows(chain, tool)
+
+    def shows(self, chain: Chain, tool: Tool) -> bool:
+        """Whether the tool is one for this kind of chain, which could use it on something."""
+        if (tool.for_people and chain.delegated) or (tool.internal and not chain.by_module):
+            return False
+        return (
+            bool(tool.fixed_needs)
+            or chain.by_module
+            or all(self.policy.reaches(link, tool.kind, tool.reach) for link in chain.links)
+        )
+
+    def through(self, name: str, chain: Chain, tool: str) -> Chain:
+        """The chain of a module's call to `tool`, which must be its own or in its manifest."""
+        module, found = self.modules.get(name), self.tools.by_name.get(tool)
+        if not module or not (tool in module.calls or (found and found.module == name)):
+            raise NotFound(f"module:{name} does not declare that it calls {tool}")
+        if chain.last("person") is None:
+            raise NotFound("no person answers for this call")
+        return chain.then(module.link)
 
     @asynccontextmanager
     async def running(self, modules: Sequence[Module]) -> AsyncIterator[None]:
@@ -89,13 +121,17 @@ class Space:
                 self._admit(module)
             for module in modules:
                 for life in module.lives:
-                    starting = ModuleWork(self, module.name, self.transaction(False), NOBODY)
+                    starting = self.gateways[module.name].work(writable=False)
                     state = await stack.enter_async_context(life(starting))
                     self.services[module.name][type(state)] = state
             await self.entrance.offer_setup()
+            for gateway in (*self.gateways.values(), self.background):
+                stack.push_async_callback(gateway.stop)
             stack.push_async_callback(self.worker.stop)
             stack.callback(self.wind_down)
             await self.worker.start()
+            self.background.start(self.jobs.run())
+            self.ready.set()
             yield
 
     def wind_down(self) -> None:
@@ -107,14 +143,19 @@ class Space:
     def _admit(self, module: Module) -> None:
         if module.name in self.modules or module.name == "kernel":
             raise CannotStart(f"Two modules are named {module.name}. Uninstall one.")
+        self.gateways[module.name] = gateway = Gateway(self, module.name)
         offered = (
             *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
             *(self.entrance, self.holds, self.identity, self.log, self.passkeys),
-            *(self.tool_lists, self.tools, self.vault),
+            *(gateway, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),
         )
         self.modules[module.name] = module
         self.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
-        self.policy.admit(module.link, MODULE)
+        self.policy.admit(module.link, roles.MODULE)
+        for grant in module.grants:
+            self.policy.add(grant)
+        for handler, types in module.subscriptions:
+            self.background.start(Subscription(self, module.name, handler, types).run())
         self.tools.add(module.tools)
 
     async def _recover(self, fault: str) -> None:

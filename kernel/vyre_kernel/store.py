@@ -10,6 +10,8 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import aiosqlite
@@ -20,6 +22,7 @@ from vyre_proof.events import NO_EVENT, Entry, link
 
 Row = sqlite3.Row
 Hook = Callable[[], object]
+Statement = tuple[str, Sequence[object]]
 
 _READERS = 4
 _EVENTS_PER_INSERT = 256
@@ -34,6 +37,7 @@ _PRAGMAS = """
 class _Batch:
     entries: list[Entry] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     waiters: list[asyncio.Future[bool]] = field(default_factory=list)
 
     def settle(self, committed: bool) -> None:
@@ -46,6 +50,7 @@ class Store:
     def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
         self.size, self.last_hash = 0, NO_EVENT
         self.on_events: Callable[[list[bytes]], None] = lambda hashes: None
+        self.subscribers: dict[str, dict[str, Hook]] = {}  # By event type: name, and how to wake.
         self.writer = writer
         self._path = path
         self._turn = asyncio.Lock()
@@ -103,7 +108,7 @@ class Store:
             raise
 
     async def end(
-        self, keep: bool, entries: list[Entry], hooks: list[Hook]
+        self, keep: bool, entries: list[Entry], hooks: list[Hook], later: Sequence[Statement] = ()
     ) -> asyncio.Future[bool]:
         """Closes the savepoint, and hands the writer on."""
         try:
@@ -119,16 +124,19 @@ class Store:
             await self._abandon(batch)
             return outcome
         else:
-            return self.append(entries, hooks)
+            return self.append(entries, hooks, later)
         finally:
             self._turn.release()
 
-    def append(self, entries: list[Entry], hooks: list[Hook]) -> asyncio.Future[bool]:
+    def append(
+        self, entries: list[Entry], hooks: list[Hook], later: Sequence[Statement] = ()
+    ) -> asyncio.Future[bool]:
         """Joins the next commit. The future says whether it succeeded."""
         loop, batch = asyncio.get_running_loop(), self._batch
         outcome = loop.create_future()
         batch.entries += entries
         batch.hooks += hooks
+        batch.statements += later
         batch.waiters.append(outcome)
         if self._committer is None:
             self._committer = loop.create_task(self._commit_all())
@@ -146,7 +154,7 @@ class Store:
             async with self._turn:
                 batch, self._batch = self._batch, _Batch()
                 try:
-                    hashes = await self._commit(batch.entries)
+                    hashes = await self._commit(batch)
                 except Exception:
                     await self._abandon(batch)
                     continue
@@ -157,15 +165,22 @@ class Store:
                 batch.settle(True)
         self._committer = None
 
-    async def _commit(self, entries: list[Entry]) -> list[bytes]:
+    async def _commit(self, batch: _Batch) -> list[bytes]:
+        entries, statements = batch.entries, batch.statements
         hashes, values, last = [], list[object](), self.last_hash
         for seq, entry in enumerate(entries, self.size + 1):
             last, body = link(entry, seq, last)
             hashes.append(last)
             values += (seq, last, body, entry.data)
+            if entry.type in self.subscribers:
+                for name, wake in self.subscribers[entry.type].items():
+                    statements.append(("INSERT INTO deliveries VALUES (?, ?)", (name, seq)))
+                    batch.hooks.append(wake)
         # With no change pending, one INSERT is the whole transaction: one trip to the thread.
-        if len(entries) > _EVENTS_PER_INSERT and not self.writer.in_transaction:
+        if (statements or len(entries) > _EVENTS_PER_INSERT) and not self.writer.in_transaction:
             await self.writer.execute_fetchall("BEGIN IMMEDIATE")
+        for sql, run in groupby(statements, itemgetter(0)):
+            await self.writer.executemany(sql, [parameters for _, parameters in run])
         for start in range(0, len(values), 4 * _EVENTS_PER_INSERT):
             part = values[start : start + 4 * _EVENTS_PER_INSERT]
             rows = "(?,?,?,?)" + ",(?,?,?,?)" * (len(part) // 4 - 1)

@@ -27,7 +27,7 @@ class ToolLists:
         found = []
         for name in sorted(set(names)):
             tool = self._tools.by_name.get(name) or self._tools.by_flat_name.get(name)
-            if tool is None:
+            if tool is None or tool.internal:
                 raise Invalid(f"tools: there is no tool {name}. See `vyre tools`.")
             if tool.for_people:
                 raise Invalid(f"tools: {name} is for people only.")
@@ -46,3 +46,6 @@ class ToolLists:
             reach = Grant(new_id("g_"), agent, actions, tool.reach, conditions=tool.conditions)
             await self._access.grant(work, listed)
             await self._access.grant(work, reach)
+            for kind, resource in tool.also:
+                more = Grant(new_id("g_"), agent, frozenset({kind.value}), resource)
+                await self._access.grant(work, more)

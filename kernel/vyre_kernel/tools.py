@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pydantic import TypeAdapter, ValidationError
 
 from vyre_kernel import limits
+from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Conflict, Invalid
 from vyre_kernel.grants import Need
 from vyre_kernel.kinds import ALWAYS_ASK, CALL, Kind
@@ -89,6 +90,9 @@ class Tool:
     prepare: Prepare | None = None
     card: str = "fields"  # How its holds are shown.
     person_only: bool = False
+    internal: bool = False  # On nobody's list: only a module calls it.
+    upload: bool = False  # Whether it takes a stream of bytes beside its arguments.
+    also: Sequence[tuple[Kind, str]] = ()  # What else an agent that is given the tool may touch.
     default: bool = False  # Whether an agent's key gets it when no tools are named.
     conditions: dict[str, str | int] = field(default_factory=dict)  # On an agent's grant for it.
     local: bool = False  # Whether an approved act changes only the store, as admin acts do.
@@ -111,6 +115,9 @@ class Tool:
     def listing(self) -> Need:
         """What a chain needs for this tool to be on its list."""
         return Need(CALL, "tools/" + self.name.replace(".", "/"))
+
+    def entry(self, chain: Chain) -> tuple[Need, ...]:
+        return () if chain.by_module else (self.listing,)
 
     @cached_property
     def fixed_needs(self) -> tuple[Need, ...]:
@@ -137,8 +144,9 @@ class Tool:
         return get_type_hints(self.handler)["return"]
 
     @cached_property
-    def answers_in_json(self) -> bool:
-        return self.returns not in (Stream, Download)
+    def all_json(self) -> bool:
+        """Whether JSON is all that it takes and gives. Only then can it be held, or go over MCP."""
+        return self.returns not in (Stream, Download) and not self.upload
 
     @cached_property
     def input_schema(self) -> JsonObject:

@@ -7,7 +7,7 @@ from typing import Self
 
 from vyre_kernel.chain import Chain
 from vyre_kernel.scrub import Scrubber
-from vyre_kernel.store import Hook, Row, Store, run_hooks, unwritable
+from vyre_kernel.store import Hook, Row, Statement, Store, run_hooks, unwritable
 from vyre_kernel.values import JsonObject
 from vyre_proof.events import Entry
 
@@ -20,7 +20,7 @@ class Transaction:
     """
 
     __slots__ = (
-        *("_anchor", "_hooks", "_store", "_undo"),
+        *("_anchor", "_hooks", "_later", "_store", "_undo"),
         *("anchored", "entries", "spoiled", "statements", "writable", "writing"),
     )
 
@@ -28,6 +28,7 @@ class Transaction:
         self._store, self._anchor, self.writable = store, anchor, writable
         self.entries: list[Entry] = []
         self._hooks: list[Hook] = []
+        self._later: list[Statement] = []
         self._undo: list[Hook] = []
         self.writing = False
         self.statements = 0
@@ -52,6 +53,17 @@ class Transaction:
         self.statements += 1
         return await self.rows(sql, *parameters)
 
+    def later(self, sql: str, *parameters: object) -> None:
+        """Makes a change as part of the commit, without waiting for the writer.
+
+        Nobody sees it before then, and it must be unable to fail: it shares its fate with other
+        callers' work. It suits appending to a journal.
+        """
+        if not self.writable:
+            raise RuntimeError("a change in a transaction that only reads")
+        self.statements += 1
+        self._later.append((sql, parameters))
+
     def on_commit(self, hook: Hook) -> None:
         """Runs `hook` once the commit is durable. State in memory changes only this way."""
         self._hooks.append(hook)
@@ -62,13 +74,13 @@ class Transaction:
     async def commit(self) -> None:
         if self.spoiled:
             raise self.spoiled
-        entries, hooks, undo = self.entries, self._hooks, self._undo
-        self.entries, self._hooks, self._undo = [], [], []
+        entries, hooks, later, undo = self.entries, self._hooks, self._later, self._undo
+        self.entries, self._hooks, self._later, self._undo = [], [], [], []
         if self.writing:
             self.writing = False
-            outcome = await asyncio.shield(self._store.end(True, entries, hooks))
-        elif entries or hooks:
-            outcome = self._store.append(entries, hooks)
+            outcome = await asyncio.shield(self._store.end(True, entries, hooks, later))
+        elif entries or hooks or later:
+            outcome = self._store.append(entries, hooks, later)
         else:
             return
         if not await outcome:
@@ -78,7 +90,8 @@ class Transaction:
             await self._anchor()
 
     async def rollback(self) -> None:
-        undo, self.entries, self._hooks, self._undo = self._undo, [], [], []
+        undo = self._undo
+        self.entries, self._hooks, self._later, self._undo = [], [], [], []
         self.anchored, self.spoiled = False, None
         run_hooks(undo)
         if self.writing:

@@ -15,7 +15,7 @@ class Rows(NamedTuple):
 
     under: str  # The prefix that every row's resource starts with.
     resource: str
-    attributes: Mapping[str, str]
+    attributes: Mapping[str, str]  # For one with several values, a test with a ? for the value.
 
 
 class Where(NamedTuple):
@@ -48,7 +48,7 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
 
     choices = []
     for terms, granted in reach.items():
-        tests = [Where(f"{rows.attributes[name]} = ?", (value,)) for name, value in terms]
+        tests = [_has(rows.attributes[name], value) for name, value in terms]
         if granted.isdisjoint(above):
             covered = (
                 "EXISTS (SELECT 1 FROM json_each(?) AS granted WHERE granted.value || '/'"
@@ -59,6 +59,10 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
             return Where("1")
         choices.append(_join("AND", tests))
     return _join("OR", choices) if choices else Where("0")
+
+
+def _has(attribute: str, value: Scalar) -> Where:
+    return Where(attribute if "?" in attribute else f"{attribute} = ?", (value,))
 
 
 def _join(operator: str, parts: list[Where]) -> Where:

@@ -13,6 +13,7 @@ from vyre_kernel.asking import needs_of
 from vyre_kernel.call import Call
 from vyre_kernel.errors import (
     Conflict,
+    Invalid,
     Limit,
     NotFound,
     Refused,
@@ -20,7 +21,7 @@ from vyre_kernel.errors import (
     Upstream,
     VyreError,
 )
-from vyre_kernel.holds import chain_of
+from vyre_kernel.holds import approval_columns, chain_of
 from vyre_kernel.kinds import Kind
 from vyre_kernel.store import Row
 from vyre_kernel.tools import After, second_parameter
@@ -111,23 +112,28 @@ class Worker:
                 work.emit("call.denied", f"holds/{hold_id}", tool=hold["tool"], why=denial.reason)
                 await holds.move(work, hold, "withdrawn", note="Whoever asked may no longer do it.")
                 return None
-            except (Conflict, Limit) as obstacle:
+            except (Conflict, Invalid, Limit) as obstacle:
                 await holds.move(work, hold, "returned", error=obstacle.describe())
                 return None
             return call, await holds.move(work, hold, "started")
 
     async def _authorize(self, work: Work, hold: Row) -> Call:
         space = self._space
-        if not await is_signed(work, hold):
-            raise Conflict("The stored content is not what was signed.")
         if space.policy.paused and work.chain.delegated:
             raise Conflict("Agents are paused. Approve it again after `vyre resume`.")
         tool = space.tools.by_name.get(hold["tool"])
         if tool is None or (tool.kind, tool.writes) != (hold["kind"], hold["atomic"]):
             raise NotFound("the tool is gone")
         call = Call(space, tool, space.transaction(tool.writes), work.chain, work.decision)
-        verdict = call.judge(*needs_of(hold))
-        await space.access.save_charges(work, space.access.charge(verdict, work.now))
+        parsed = tool.input.parse(await space.asking.arguments(work, hold["id"]))
+        verdict = call.judge(*needs_of(hold), arguments=tool.input.record(parsed))
+        (hold,) = await work.db.execute(  # The rules may name other approvers by now.
+            "UPDATE holds SET quorums = ?, approvers = ? WHERE id = ? RETURNING *",
+            *(*approval_columns(work.chain, verdict), hold["id"]),
+        )
+        if not await is_signed(work, hold):
+            raise Conflict("It lacks the signatures that it now needs. Approve it again.")
+        space.access.charge(verdict, work.now)
         return call
 
     async def _act(self, call: Call, hold: Row) -> None:
@@ -160,6 +166,7 @@ class Worker:
             return await tool.handler(call, tool.input.parse(content["arguments"]))
         prepared = second_parameter(tool.handler).model_validate_json(to_json(content))
         call.route = prepared.route
+        await self._space.egress.open_channels(call, prepared.channels or {})
         return await tool.handler(call, prepared)
 
     async def _record_failure(self, call: Call, hold: Row, failure: Exception) -> None:

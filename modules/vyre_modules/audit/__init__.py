@@ -17,9 +17,12 @@ from vyre_kernel.contract import (
     Module,
     from_json,
     iso_time,
+    roles,
 )
 
 module = Module("audit", services={Identity, Log})
+module.allow([roles.AUDITOR], [Kind.READ], "log")
+module.allow(roles.RESTRICTED, [Kind.READ], "checkpoints")
 
 
 class Paging(Args):

@@ -115,7 +115,7 @@ async def _prepare_add(call: Call, args: NewConnection) -> Addition:
         route, new_secrets = await _route_and_secrets(call, args)
     return Addition(
         title=f"{'Change' if known else 'Add'} the connection {args.name}",
-        route=route,
+        channels={connection.resource: route} if route else None,
         connection=connection.pinned(),
         settings=settings,
         new_secrets=new_secrets,
@@ -201,8 +201,6 @@ async def add(call: Call, content: Addition) -> ConnectionView:
         *(pinned.id, pinned.name, pinned.version),
         *(content.settings.model_dump_json(exclude_none=True), connection.offered),
     )
-    if content.route:
-        await call.use(Egress).open_channel(call, connection.resource)
     if tools := tools_of(connection):
         await _withdraw_grants(call, connection)
         for offer in content.agents:

@@ -1,6 +1,17 @@
 """What the connections module stores and uses."""
 
-from vyre_kernel.contract import About, Access, Egress, Identity, Module, Toolbox, ToolLists, Vault
+from vyre_kernel.contract import (
+    About,
+    Access,
+    Egress,
+    Identity,
+    Kind,
+    Module,
+    Toolbox,
+    ToolLists,
+    Vault,
+    roles,
+)
 
 module = Module(
     "connections",
@@ -16,3 +27,5 @@ module = Module(
         """
     ],
 )
+module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "connections/list")
+module.allow([roles.MEMBER], [Kind.SEND], "connections/mail/c_mailbox")

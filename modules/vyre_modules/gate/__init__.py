@@ -26,12 +26,16 @@ from vyre_kernel.contract import (
     NotFound,
     State,
     Stream,
+    Where,
     filtered,
     from_json,
     limits,
+    roles,
 )
 
 module = Module("gate", services={Approvals, Asking, Blobs, Holds})
+module.allow(roles.RESTRICTED, [Kind.READ, Kind.WRITE], "holds", party=SELF)
+module.allow([roles.AUDITOR], [Kind.READ], "holds")
 
 LONGEST_WAIT = 50  # MCP clients give up on a call after a minute.
 _OWN: dict[str, str | int] = {"asker": SELF}
@@ -64,7 +68,19 @@ async def _the_holds(call: Call, args: Listed) -> Sequence[Need]:
     return [await call.use(Holds).need(call, call.tool.kind, hold.id) for hold in args.holds]
 
 
-class Filter(Args):
+class Whose(Args):
+    mine: bool = False
+    """Only requests that you are among the approvers of."""
+
+    def visible(self, call: Call) -> Where:
+        sql, parameters = call.readable(HOLD_ROWS)
+        if not self.mine:
+            return Where(sql, parameters)
+        approver = "? IN (SELECT value FROM json_each(approvers))"
+        return Where(f"{approver} AND {sql}", (call.chain.person, *parameters))
+
+
+class Filter(Whose):
     state: State | Annotated[list[State], Field(max_length=8)] | None = None
     """Only holds in this state, or in any of these."""
     cursor: Annotated[str, Field(pattern=r"^h_[0-9a-f]{24}$")] | None = None
@@ -86,15 +102,15 @@ async def list_(call: Call, args: Filter) -> Page:
             raise NotFound("the cursor names a hidden hold")
         before = (await holds.get(call, args.cursor))["number"]
     states = [args.state] if isinstance(args.state, str) else args.state or []
-    rows = await holds.page(call, call.readable(HOLD_ROWS), states, before, args.limit + 1)
+    rows = await holds.page(call, args.visible(call), states, before, args.limit + 1)
     views = [holds.view(row, call.chain) for row in rows[: args.limit]]
     return {"holds": views, "cursor": views[-1]["id"] if len(rows) > args.limit else None}
 
 
 @module.tool(kind=Kind.READ, resource="holds", needs=filtered, conditions=_OWN)
-async def count(call: Call, args: Args) -> dict[str, int]:
+async def count(call: Call, args: Whose) -> dict[str, int]:
     """Count the requests in each unfinished state."""
-    return await call.use(Holds).count(call, call.readable(HOLD_ROWS))
+    return await call.use(Holds).count(call, args.visible(call))
 
 
 @module.tool(kind=Kind.READ, resource="holds", needs=_the_hold, conditions=_OWN, default=True)

@@ -7,6 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
+    SELF,
     Args,
     Call,
     Conflict,
@@ -22,9 +23,11 @@ from vyre_kernel.contract import (
     filtered,
     iso_time,
     new_id,
+    roles,
 )
 
 module = Module("keys", services={Identity, ToolLists})
+module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], "keys", person=SELF)
 
 ToolNames = Annotated[list[Annotated[str, Field(max_length=100)]], Field(max_length=1000)]
 

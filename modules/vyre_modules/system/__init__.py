@@ -19,9 +19,12 @@ from vyre_kernel.contract import (
     Module,
     Passkeys,
     filtered,
+    roles,
 )
 
 module = Module("system", services={About, Access, Identity, Passkeys})
+module.allow(roles.RESTRICTED, [Kind.READ], "system")
+module.allow(roles.RESTRICTED, [Kind.WRITE], "system/sign-in")
 
 
 class Text(Args):
@@ -94,7 +97,7 @@ async def tools(call: Call, args: Args) -> Tools:
     }
 
 
-@module.tool(kind=Kind.WRITE, resource="system", needs=filtered, person_only=True)
+@module.tool(kind=Kind.WRITE, resource="system/sign-in", person_only=True)
 async def sign_out(call: Call, args: Args) -> JsonObject:
     """End this browser's sign-in."""
     identity, device = call.use(Identity), call.chain.last("device")
