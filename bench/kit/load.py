@@ -1,0 +1,41 @@
+"""HTTP load from wrk, with every reply checked."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+SCRIPT = Path(__file__).with_name("checked.lua")
+MODERN = "2026-07-28"
+
+
+def rate(
+    url: str, headers: dict[str, str], body: object, expect: str, connections: int, seconds: int = 2
+) -> float:
+    """Replies a second. Each must have status 200 and hold `expect`."""
+    lines = {"Content-Type": "application/json", **headers}
+    named = [word for name, value in lines.items() for word in ("-H", f"{name}: {value}")]
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", *named]
+    report = subprocess.run(
+        [*command, "-s", SCRIPT, url, "--", json.dumps(body), expect],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    good, bad, microseconds = map(int, re.search(r"checked (\d+) (\d+) (\d+)", report).groups())
+    if bad or not good:
+        raise RuntimeError(f"{bad} wrong replies and {good} right ones from {url}")
+    return good / microseconds * 1e6
+
+
+def mcp_call(protocol: str, tool: str, arguments: object) -> tuple[dict[str, str], object]:
+    """The headers and body of a `tools/call`."""
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": protocol}
+    params = {"name": tool, "arguments": arguments}
+    if protocol == MODERN:
+        headers |= {"Mcp-Method": "tools/call", "Mcp-Name": tool}
+        params["_meta"] = {
+            "io.modelcontextprotocol/protocolVersion": protocol,
+            "io.modelcontextprotocol/clientCapabilities": {},
+        }
+    return headers, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
