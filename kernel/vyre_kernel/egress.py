@@ -1,6 +1,7 @@
 """Permits. An adapter reaches the outside only with one, and gets secrets only through one."""
 
 import ipaddress
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,8 @@ class Permit:
         # Whoever signs an address, or localhost, can see where it leads. A name may lead anywhere.
         evident = signed_host and (route.host == "localhost" or _is_address(route.host))
         self.private = route.private or evident
+        # Whether the host may turn out to be at an address. Connect to no other.
+        self.admits: Callable[[str], bool] = _is_address if self.private else is_public
         self.scrubber: Scrubber = call.scrubber
         self.repeatable = call.tool.kind is Kind.READ  # Whether sending twice would be harmless.
 
@@ -38,10 +41,6 @@ class Permit:
             return self._vault.release(name, self._route.secrets[name], self._route.host)
 
         return PLACEHOLDER.sub(lambda found: value(found[1]), setting)
-
-    def admits(self, address: str) -> bool:
-        """Whether the host may turn out to be at this address. Connect to no other."""
-        return self.private or is_public(address)
 
     def use(self, host: str, port: int) -> None:
         """Call it last before connecting. From here on, a failure leaves the outcome unknown."""

@@ -1,114 +1,183 @@
-"""The only code that makes HTTP requests."""
+"""The one HTTP client. It follows no redirect, keeps no cookie, and sends an act only once.
 
-from importlib.metadata import version
+A failure is `Refused` if nothing was sent, and otherwise `Upstream`.
+"""
 
-import aiohttp
-from yarl import URL
+import base64
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple, Self
+from urllib.parse import urlencode
 
-from vyre_adapters import tls
+from vyre_adapters.network import Admits
 from vyre_kernel.contract import (
     JsonObject,
     Permit,
     Refused,
+    Scrubber,
     Upstream,
     VyreError,
     destination_of,
     limits,
     parse_untrusted,
-    to_json,
 )
 
+if TYPE_CHECKING:
+    from vyre_adapters.http_pool import Pool
+
 REPLY_BYTES = 4 * limits.MIB  # After decompression. Far more than a model can read.
-_TIMEOUT = aiohttp.ClientTimeout(total=45, sock_connect=10)
-_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+REPLY_SECONDS = 45  # MCP clients give up on a call after a minute.
+IDLE_SECONDS = 600  # A model may think for minutes before its first word.
+JSON, FORM = "application/json", "application/x-www-form-urlencoded"
+
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+class Login(NamedTuple):
+    """A connection's own settings: the only text in which `{{vault:NAME}}` is filled in."""
+
+    headers: Mapping[str, str] = _NONE
+    basic: tuple[str, str] | None = None  # A user name and a password.
+    form: Mapping[str, str] = _NONE  # Fields to add to a body that is a form.
+    path: str = ""  # The end of the address, where that is the secret.
+    authority: str | None = None  # A certificate authority to trust in place of the system's.
+
+
+_NO_LOGIN = Login()
+
+
+class Response(NamedTuple):
+    """Nothing in it is scrubbed."""
+
+    status: int
+    headers: list[tuple[str, str]]  # Names are in lower case.
+    chunks: AsyncIterator[bytes]
+    charset: str | None
+
+    def header(self, name: str) -> str | None:
+        return next((value for found, value in self.headers if found == name), None)
+
+    async def read(self, most_bytes: int = REPLY_BYTES) -> bytes:
+        raw = bytearray()
+        async for chunk in self.chunks:
+            raw += chunk
+            _bound(raw, most_bytes)
+        return bytes(raw)
+
+    async def text(self) -> str:
+        raw = await self.read()
+        try:
+            return raw.decode(self.charset or "utf-8-sig", "replace")
+        except (LookupError, ValueError):
+            raise Upstream("The reply names a character set that does not exist.") from None
+
+    async def scrubbed(self, scrubber: Scrubber) -> AsyncIterator[bytes]:
+        """A stream of text, in whole lines, so that no secret is split between two pieces."""
+        pending = bytearray()
+        async for chunk in self.chunks:
+            lines, end, rest = chunk.rpartition(b"\n")
+            if end:
+                yield scrubber.text((pending + lines + end).decode(errors="replace")).encode()
+                pending.clear()
+            pending += rest
+            _bound(pending, limits.BODY_BYTES)
+        if pending:
+            yield scrubber.text(pending.decode(errors="replace")).encode()
+
+
+def _bound(raw: bytearray, most_bytes: int) -> None:
+    if len(raw) > most_bytes:
+        raise Upstream(f"The reply is larger than the limit of {most_bytes:,} bytes.")
 
 
 class HttpClient:
-    def __init__(self) -> None:
-        self._reads = _session(aiohttp.TCPConnector(limit=0, limit_per_host=64))
-        # A kept connection may be closed just as it is reused, which would leave an act unknown.
-        self._acts = _session(aiohttp.TCPConnector(limit=0, force_close=True))
+    """For a module's lifespan: `async with HttpClient() as client: yield client`."""
 
-    async def close(self) -> None:
-        await self._reads.close()
-        await self._acts.close()
+    def __init__(self) -> None:
+        self._pools: dict[tuple[Admits, bool], Pool] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        for pool in self._pools.values():
+            await pool.close()
+
+    def stream(
+        self,
+        permit: Permit,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] = _NONE,
+        body: bytes | AsyncIterable[bytes] | None = None,
+        login: Login = _NO_LOGIN,
+        decompress: bool = True,
+        seconds: float | None = None,
+        idle_seconds: float = IDLE_SECONDS,
+    ) -> AbstractAsyncContextManager[Response]:
+        """`url` is already encoded, and `headers` go as they are.
+
+        The permit is spent at once, so the reply may be read after the call that got it has ended.
+        """
+        sent = {name.title(): value for name, value in headers.items()} | _filled(permit, login)
+        if login.form:
+            assert isinstance(body, bytes)
+            fields = {name: permit.fill(value) for name, value in login.form.items()}
+            body += b"&" + urlencode(fields).encode()
+        url += permit.fill(login.path)
+        permit.use(*destination_of(url))
+        return self._pool(permit).send(
+            *(method, url, sent, body),
+            authority=login.authority,
+            decompress=decompress,
+            seconds=seconds,
+            idle_seconds=idle_seconds,
+        )
 
     async def request(
         self,
         permit: Permit,
         method: str,
         url: str,
-        headers: dict[str, str],
-        body: JsonObject | None,
-        authority: str | None,
+        *,
+        headers: Mapping[str, str] = _NONE,
+        body: bytes | None = None,
+        login: Login = _NO_LOGIN,
     ) -> JsonObject:
-        """The scrubbed `{status, body}`. `headers` are the connection's, and may name secrets."""
-        filled = {name: permit.fill(value) for name, value in headers.items()}
-        if broken := [name for name, value in filled.items() if not value.isprintable()]:
-            raise Refused(f"The secret in the header {broken[0]} has a line break. Store it again.")
-        if body is not None and "content-type" not in map(str.lower, filled):
-            filled["Content-Type"] = "application/json"
-        host, port = destination_of(url)
-        permit.use(host, port)
+        """The scrubbed `{status, body}`, where `body` is parsed if it is JSON."""
+        async with self.stream(
+            permit, method, url, headers=headers, body=body, login=login, seconds=REPLY_SECONDS
+        ) as response:
+            try:
+                text = await response.text()
+            except Upstream as fault:
+                if permit.repeatable:
+                    raise
+                # For an act the status is the answer, so a body that cannot be read is only noted.
+                return {"status": response.status, "body": None, "incomplete": str(fault)}
         try:
-            async with (self._reads if permit.repeatable else self._acts).request(
-                method,
-                URL(url, encoded=True),
-                headers=filled,
-                data=None if body is None else to_json(body),
-                allow_redirects=False,
-                ssl=tls.context(authority) if url.startswith("https:") else True,
-                middlewares=() if permit.repeatable else (_Once(),),
-            ) as response:
-                reply = {"status": response.status, **await _read(response, permit.repeatable)}
-        except _NEVER_SENT as fault:
-            raise Refused(f"Nothing was sent: {host} cannot be reached ({fault}).") from None
-        except (aiohttp.ClientError, OSError, ValueError) as fault:
-            # The library's own words can hold a cut-off piece of the reply, which defies scrubbing.
-            why = "did not answer in time" if isinstance(fault, TimeoutError) else "broke off"
-            raise Upstream(f"{host} {why} ({type(fault).__name__}).") from None
-        return permit.scrubber.value(reply)
+            content = parse_untrusted(text.encode(errors="replace"), most_values=REPLY_BYTES)
+        except VyreError:
+            content = text
+        return {"status": response.status, "body": permit.scrubber.value(content)}
+
+    def _pool(self, permit: Permit) -> "Pool":
+        # A kept connection may be closed just as it is reused, which would leave an act unknown.
+        key = (permit.admits, permit.repeatable)
+        if key not in self._pools:
+            from vyre_adapters.http_pool import Pool
+
+            self._pools[key] = Pool(*key)
+        return self._pools[key]
 
 
-class _Once:
-    """aiohttp sends a PUT or a DELETE again when the connection drops. This stops it."""
-
-    def __init__(self) -> None:
-        self._tried = False
-
-    async def __call__(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        if self._tried:
-            raise aiohttp.ServerDisconnectedError
-        self._tried = True
-        return await send(request)
-
-
-def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=connector,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=_TIMEOUT,
-        headers={"User-Agent": f"vyre/{version('vyre')}"},
-    )
-
-
-async def _read(response: aiohttp.ClientResponse, needs_body: bool) -> JsonObject:
-    """For an act the status is the answer, so a body that cannot be read is only noted."""
-    raw = bytearray()
-    try:
-        async for chunk in response.content.iter_any():
-            raw += chunk
-            if len(raw) > REPLY_BYTES:
-                raise Upstream(f"The reply is larger than the limit of {REPLY_BYTES:,} bytes.")
-    except (Upstream, aiohttp.ClientError, OSError) as fault:
-        if needs_body:
-            raise
-        why = str(fault) if isinstance(fault, Upstream) else "The reply broke off."
-        return {"body": None, "incomplete": why}
-    text = raw.decode(response.get_encoding() if response.charset else "utf-8", "replace")
-    try:
-        return {"body": parse_untrusted(text.encode(), most_values=REPLY_BYTES)}
-    except VyreError:
-        return {"body": text}
+def _filled(permit: Permit, login: Login) -> dict[str, str]:
+    headers = {name.title(): permit.fill(value) for name, value in login.headers.items()}
+    if broken := [name for name, value in headers.items() if not value.isprintable()]:
+        raise Refused(f"The secret in the header {broken[0]} has a line break. Store it again.")
+    if login.basic:
+        pair = ":".join(map(permit.fill, login.basic))
+        headers["Authorization"] = "Basic " + base64.b64encode(pair.encode()).decode()
+    return headers

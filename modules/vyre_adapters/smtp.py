@@ -7,7 +7,7 @@ from typing import Protocol
 
 import aiosmtplib
 
-from vyre_adapters import tls
+from vyre_adapters import network, tls
 from vyre_kernel.contract import Permit, Refused, Upstream
 
 _STEP_SECONDS = 30
@@ -62,18 +62,19 @@ async def check(permit: Permit, server: SmtpServer, sender: str) -> None:
 async def _session(
     permit: Permit, server: SmtpServer, sender: str
 ) -> AsyncIterator[aiosmtplib.SMTP]:
+    username = server.username and permit.fill(server.username)
+    password = server.password and permit.fill(server.password)
     smtp = aiosmtplib.SMTP(
         hostname=server.host,
-        port=server.port,
         use_tls=server.security == "tls",
         start_tls=server.security == "starttls",
         tls_context=None if server.security == "none" else tls.context(server.ca),
-        username=server.username and permit.fill(server.username),
-        password=server.password and permit.fill(server.password),
+        username=username,
+        password=password,
         local_hostname=sender.rpartition("@")[2],
         timeout=_STEP_SECONDS,
+        sock=await network.dial(permit, server.host, server.port),
     )
-    permit.use(server.host, server.port)
     try:
         try:
             await smtp.connect()

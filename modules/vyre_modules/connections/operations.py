@@ -1,9 +1,8 @@
 """Turns each operation of an HTTP connection into a tool."""
 
 from collections.abc import AsyncIterator
-from functools import cached_property
-from typing import TYPE_CHECKING
 
+from vyre_adapters.http import JSON, HttpClient, Login
 from vyre_kernel.contract import (
     ALWAYS_ASK,
     Call,
@@ -12,6 +11,7 @@ from vyre_kernel.contract import (
     JsonObject,
     Kind,
     ModuleWork,
+    Permit,
     Refused,
     Tool,
     Toolbox,
@@ -23,9 +23,6 @@ from vyre_modules.connections.directory import Connection, Directory, Version, r
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.operation_input import OperationInput, Placed
 from vyre_modules.connections.settings import HttpSettings, Operation
-
-if TYPE_CHECKING:
-    from vyre_adapters.http import HttpClient
 
 # What can leave with nobody reading it is kept small.
 _MOST_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
@@ -40,24 +37,12 @@ class Request(Content):
     body: JsonObject | None = None
 
 
-class Web:
-    """The HTTP client, which is loaded when it is first used."""
-
-    @cached_property
-    def client(self) -> "HttpClient":
-        from vyre_adapters.http import HttpClient
-
-        return HttpClient()
-
-
 @module.lifespan
-async def offer(work: ModuleWork) -> AsyncIterator[Web]:
+async def offer(work: ModuleWork) -> AsyncIterator[HttpClient]:
     for connection in work.use(Directory).by_name.values():
         work.use(Toolbox).add(tools_of(connection))
-    web = Web()
-    yield web
-    if "client" in vars(web):
-        await web.client.close()
+    async with HttpClient() as client:
+        yield client
 
 
 def tools_of(connection: Connection) -> list[Tool]:
@@ -70,13 +55,21 @@ def tools_of(connection: Connection) -> list[Tool]:
 def _tool(connection: Connection, settings: HttpSettings, name: str, operation: Operation) -> Tool:
     kind = Kind(operation.kind)
 
+    async def send(call: Call, permit: Permit, url: str, body: JsonObject | None) -> JsonObject:
+        return await call.use(HttpClient).request(
+            permit,
+            operation.method,
+            url,
+            headers={} if body is None else {"Content-Type": JSON},
+            body=None if body is None else to_json(body),
+            login=Login(settings.headers, authority=settings.ca),
+        )
+
     async def fetch(call: Call, placed: Placed) -> JsonObject:
         call.refuse_secrets(to_json(placed.arguments), "arguments")
         permit = await call.use(Egress).for_channel(call, connection.resource)
         url = settings.base_url + placed.target
-        return await call.use(Web).client.request(
-            permit, operation.method, url, settings.headers, placed.body, settings.ca
-        )
+        return await send(call, permit, url, placed.body)
 
     async def prepare(call: Call, placed: Placed) -> Request:
         return Request(
@@ -93,9 +86,7 @@ def _tool(connection: Connection, settings: HttpSettings, name: str, operation: 
     async def act(call: Call, request: Request) -> JsonObject:
         call.use(Directory).unchanged(request.connection)
         permit = call.use(Egress).for_act(call)
-        reply = await call.use(Web).client.request(
-            permit, request.method, request.url, request.headers, request.body, settings.ca
-        )
+        reply = await send(call, permit, request.url, request.body)
         status = reply["status"]
         if 400 <= status < 500:
             raise Refused(f"{settings.name} refused it, with status {status}.", reply)
