@@ -24,7 +24,7 @@ class Daemon:
 
     def __init__(self, home):
         self.home, self.process, self.port = home, None, 0
-        self.environment = {**os.environ, "VYRE_HOME": str(home)}
+        self.environment = {**os.environ, "VYRE_HOME": str(home), "XDG_STATE_HOME": f"{home}-state"}
         self.cleanup = ExitStack()
 
     def start(self, *options):

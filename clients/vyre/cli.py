@@ -1,0 +1,158 @@
+"""The `vyre` command. Each file in `vyre.commands` is one of its words, imported when it is used.
+
+A file defines `main`, a typer command function, or `app`, a `typer.Typer` with one command for
+each verb. Every command gets `--json`, and every error becomes one line.
+"""
+
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer.core import TyperGroup, TyperOption
+from typer.main import get_command, get_group
+
+from vyre import errors
+from vyre.shell import output
+
+if TYPE_CHECKING:
+    from typer._click import Command, Context
+
+_COMMANDS = Path(__file__).with_name("commands")
+
+
+class _Words(TyperGroup):
+    def list_commands(self, ctx: "Context") -> list[str]:
+        return sorted(file.stem.replace("_", "-") for file in _COMMANDS.glob("[a-z]*.py"))
+
+    def get_command(self, ctx: "Context", cmd_name: str) -> "Command | None":
+        if cmd_name not in (words := self.list_commands(ctx)):
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            from difflib import get_close_matches
+
+            near = get_close_matches(cmd_name, words, 1)
+            advice = f"Did you mean `vyre {near[0]}`?" if near else "See `vyre --help`."
+            output.fail(f"There is no command {cmd_name}. {advice}")
+        if cmd_name not in self.commands:
+            self.commands[cmd_name] = _load(cmd_name)
+        return self.commands[cmd_name]
+
+
+def _load(word: str) -> "Command":
+    module = import_module(f"vyre.commands.{word.replace('-', '_')}")
+    if hasattr(module, "app"):
+        command: Command = get_group(module.app)
+    else:
+        single = typer.Typer(add_completion=False)
+        single.command()(module.main)
+        command = get_command(single)
+    command.name = word
+    return _finish(command)
+
+
+def _finish(command: "Command") -> "Command":
+    """Gives plain help to a command and all under it, and `--json` to each that runs."""
+    command.rich_markup_mode = None  # type: ignore[attr-defined]
+    if isinstance(command, TyperGroup):
+        for verb in command.commands.values():
+            _finish(verb)
+        if command.commands:
+            command.no_args_is_help = not command.invoke_without_command
+    command.params.append(_json_option())
+    return command
+
+
+def _json_option() -> "TyperOption":
+    def choose(value: bool) -> None:
+        output.mode.json |= value
+
+    def carrier(
+        json: Annotated[bool, typer.Option("--json", help="Print JSON.", callback=choose)] = False,
+    ) -> None: ...
+
+    app = typer.Typer(add_completion=False)
+    app.command()(carrier)
+    option = get_command(app).params[0]
+    assert isinstance(option, TyperOption)
+    option.expose_value = False
+    return option
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.say(f"vyre {version('vyre')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_print_version),
+    ] = False,
+) -> None:
+    """Agents ask, a person signs the exact words, and it goes out once. Begin with `vyre up`."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app = typer.Typer(cls=_Words, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_root)
+    root = get_group(app)
+    _finish(root)
+    if "_VYRE_COMPLETE" in os.environ:
+        from typer._completion_classes import completion_init
+
+        completion_init()
+    try:
+        status = root.main(sys.argv[1:] or ["--help"], "vyre", standalone_mode=False)
+    except errors.VyreError as error:
+        _exit(error.code, _with_advice(error, root))
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        if context and type(error).__name__ == "NoArgsIsHelpError":
+            typer.echo(context.get_help())
+            return
+        usage = f"See `{context.command_path if context else 'vyre'} --help`."
+        _exit("invalid", f"{error.format_message().rstrip('.')}. {usage}", error.exit_code)
+    except typer.Abort:
+        _exit("error", "Stopped. Nothing was changed.")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _exit("error", f"{place}{error.strerror or error}.")
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _with_advice(error: errors.VyreError, root: TyperGroup) -> str:
+    """The daemon's words, and the command to try next."""
+    message = str(error)
+    if "`" in message or "://" in message or type(error) is errors.VyreError or not root.commands:
+        return message
+    word, command = next(iter(root.commands.items()))
+    if word in ("call", "tools") and isinstance(error, errors.NotFound | errors.Invalid):
+        advice = "vyre tools" if isinstance(error, errors.NotFound) else "vyre tools TOOL"
+    elif isinstance(error, errors.NotFound | errors.Conflict):
+        if "list" not in getattr(command, "commands", ()):
+            return message
+        advice = f"vyre {word} list"
+    elif isinstance(error, errors.Invalid):
+        advice = f"vyre {word} --help"
+    elif isinstance(error, errors.Unauthenticated | errors.Unavailable):
+        advice = "vyre doctor"
+    else:
+        return message
+    return f"{message.rstrip('.')}. See `{advice}`."
+
+
+def _exit(code: str, message: str, status: int = 1) -> NoReturn:
+    if (output.mode.errors_as_json or "--json" in sys.argv) and not output.mode.answered:
+        output.print_json({"error": {"code": code, "message": message}})
+    output.note(message)
+    sys.exit(status)

@@ -1,0 +1,154 @@
+"""Calls tools over HTTP."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import BinaryIO, Self, cast
+from urllib.parse import quote
+
+from vyre import errors
+from vyre.endpoints import Local, locate
+from vyre.home import Home
+from vyre.replies import UNDER_WAY, Hold, JsonObject, Reply
+from vyre.transport import CHUNK_BYTES, Body, Response, Transport, bearer
+
+Arguments = Mapping[str, object] | None
+Content = Body | BinaryIO
+
+RESTART_SECONDS = 30  # How long a wait bears with a daemon that is away.
+RETRY_SECONDS = 0.2
+_LONGEST_WAIT = 50
+
+
+class Client:
+    """`url` and `key` default to VYRE_URL and VYRE_KEY; with neither, it acts as the home's CLI."""
+
+    def __init__(self, url: str | None = None, key: str | None = None) -> None:
+        self.transport = Transport(locate(url))
+        # An empty key is a mistake, and must not turn an agent into the owner.
+        self._key = os.environ.get("VYRE_KEY") if key is None else key
+
+    @classmethod
+    def of_home(cls, home: Home) -> Self:
+        """The CLI of this home, whatever the environment names."""
+        client = cls.__new__(cls)
+        client.transport, client._key = Transport(Local(home)), None
+        return client
+
+    def call(
+        self, tool: str, arguments: Arguments = None, *, idempotency_key: str | None = None
+    ) -> Reply:
+        """Gives the result, or the hold if a person must approve the call."""
+        with self.open(tool, arguments, idempotency_key=idempotency_key) as response:
+            if response.is_stream or response.is_file:
+                method = "stream" if response.is_stream else "download"
+                raise errors.Invalid(f"{tool} does not answer in JSON. Use `{method}`.")
+            return Reply(response.json())
+
+    def wait(self, hold: str, timeout: float = math.inf) -> Hold:
+        """The hold once it is decided and has run, a try is refused, or `timeout` seconds pass."""
+        deadline, reached = time.monotonic() + timeout, time.monotonic()
+        first = seen = cast(Hold, self.call("gate.get", {"id": hold}).result)
+        while _undecided(seen, first) and (left := deadline - time.monotonic()) > 0:
+            if seen is not first:
+                time.sleep(RETRY_SECONDS)  # A daemon that is stopping answers at once.
+            try:
+                reply = self.call("gate.wait", {"id": hold, "seconds": min(left, _LONGEST_WAIT)})
+                seen, reached = cast(Hold, reply.result), time.monotonic()
+            except errors.Unavailable:
+                if time.monotonic() - reached > _LONGEST_WAIT + RESTART_SECONDS:
+                    raise
+                seen = seen.copy()
+        return seen
+
+    def pages(
+        self, tool: str, field: str, arguments: Arguments = None
+    ) -> Generator[JsonObject, None, None]:
+        """Each item under `field` of a list tool, following its cursor."""
+        asked = dict(arguments or {})
+        while True:
+            page = self.call(tool, asked).result
+            yield from page[field]
+            if not page.get("cursor"):
+                return
+            asked["cursor"] = page["cursor"]
+
+    def stream(self, tool: str, arguments: Arguments = None) -> Generator[JsonObject, None, None]:
+        """Each item of a streaming tool, as it comes."""
+        with self.open(tool, arguments) as response:
+            if not response.is_stream:
+                raise errors.Invalid(f"{tool} does not answer with a stream.")
+            yield from response.events()
+
+    def download(self, tool: str, arguments: Arguments = None) -> Generator[bytes, None, None]:
+        """The file that a tool answers with, in pieces. One that is cut short raises."""
+        with self.open(tool, arguments) as response:
+            if not response.is_file:
+                raise errors.Invalid(f"{tool} does not answer with a file.")
+            yield from response.chunks()
+
+    def upload(
+        self,
+        tool: str,
+        arguments: Arguments,
+        content: Content,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Reply:
+        """Calls a tool that takes a file: bytes, an open file, or its pieces."""
+        path = f"/v1/upload/{quote(tool, safe='')}?args={quote(_encode(arguments), safe='')}"
+        if hasattr(content, "read"):
+            content = iter(partial(content.read, CHUNK_BYTES), b"")
+        with self._post(path, content, "application/octet-stream", idempotency_key) as response:
+            return Reply(response.json())
+
+    def open(
+        self, tool: str, arguments: Arguments = None, *, idempotency_key: str | None = None
+    ) -> AbstractContextManager[Response]:
+        """The unread reply of any tool, for a caller that does not know which sort it gives."""
+        path = f"/v1/call/{quote(tool, safe='', errors='replace')}"
+        return self._post(path, _encode(arguments), "application/json", idempotency_key)
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _post(self, path: str, body: Body, media_type: str, key: str | None) -> Iterator[Response]:
+        headers = {**bearer(self._credential()), "Content-Type": media_type}
+        if key is not None:
+            if not (key.isascii() and key.isprintable()):
+                raise errors.Invalid("idempotency_key: use printable ASCII characters")
+            headers["Idempotency-Key"] = key
+        with self.transport.request("POST", path, body, headers) as response:
+            if response.status not in (200, 202):
+                raise response.error()
+            yield response
+
+    def _credential(self) -> str:
+        endpoint = self.transport.endpoint
+        if self._key is None and isinstance(endpoint, Local):
+            self._key = endpoint.home.token()
+        if not self._key:
+            raise errors.NoCredential("There is no key. Set VYRE_KEY to one from `vyre keys add`.")
+        return self._key.strip()
+
+
+def _encode(arguments: Arguments) -> bytes:
+    # A lone surrogate goes as its escape, for the daemon to refuse.
+    text = json.dumps(dict(arguments or {}), ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
+def _undecided(hold: Hold, first: Hold) -> bool:
+    refused = "error" in hold and hold["updated"] != first["updated"]
+    return hold["state"] in UNDER_WAY or (hold["state"] == "held" and not refused)

@@ -1,0 +1,48 @@
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from sys import stdin
+from typing import Annotated
+
+import typer
+
+from vyre.replies import Reply
+from vyre.shell import calls, inputs, output
+from vyre.transport import CHUNK_BYTES
+
+_tools = calls.completer("system.tools", "tools", "name")
+
+
+def main(
+    tool: Annotated[str, typer.Argument(help="See `vyre tools`.", autocompletion=_tools)],
+    arguments: Annotated[
+        str, typer.Argument(metavar="[JSON]", help="An object, @FILE, or - for standard input.")
+    ] = "{}",
+    idempotency_key: Annotated[
+        str | None, typer.Option(help="A repeat with the same key gives the same reply.")
+    ] = None,
+    upload: Annotated[Path | None, typer.Option(help="A file, for a tool that takes one.")] = None,
+    file: inputs.OutputFile = None,
+) -> None:
+    """Call any tool, and print the reply's body."""
+    output.mode.errors_as_json = True
+    client, asked = calls.client(), inputs.json_object(arguments)
+    if upload:
+        with nullcontext(stdin.buffer) if upload == inputs.STDIN else upload.open("rb") as source:
+            pieces = output.metered("Uploading", iter(partial(source.read, CHUNK_BYTES), b""))
+            _report(client.upload(tool, asked, pieces, idempotency_key=idempotency_key))
+        return
+    with client.open(tool, asked, idempotency_key=idempotency_key) as response:
+        if response.is_file:
+            output.save(response.chunks(), file)
+        elif response.is_stream:
+            for item in response.events():
+                output.print_json(item, one_line=True)
+        else:
+            _report(Reply(response.json()))
+
+
+def _report(reply: Reply) -> None:
+    output.print_json(reply.body)
+    if held := reply.held:
+        calls.follow(held.id, held.url, f"Done. `vyre gate show {held.id}` has the result.")

@@ -1,0 +1,1 @@
+"""What commands share: calling tools, reading input and printing."""

@@ -1,0 +1,62 @@
+"""Starting `vyred`, and telling a person how to reach it."""
+
+import getpass
+import json
+import os
+import subprocess
+import sys
+from tempfile import TemporaryFile
+from urllib.parse import urlsplit
+
+from vyre.endpoints import is_loopback
+from vyre.errors import VyreError
+from vyre.home import Home, Running
+from vyre.shell import output
+
+
+def launch(home: Home, *options: str, foreground: bool = False) -> subprocess.Popen[bytes]:
+    """Returns once the daemon answers or has done its job. Fails with its words otherwise."""
+    owner = home.path.stat() if os.geteuid() == 0 and home.path.exists() else None
+    if owner and owner.st_uid == 0:
+        owner = None
+    reading, writing = os.pipe()
+    command = [sys.executable, "-P", "-m", "vyre_door.daemon", f"--home={home.path}", *options]
+    with TemporaryFile() as complaints, os.fdopen(reading) as pipe:
+        process = subprocess.Popen(
+            [*command, f"--report-fd={writing}", *([] if foreground else ["--log-to-file"])],
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr if foreground else subprocess.DEVNULL,
+            stderr=None if foreground else complaints,
+            pass_fds=[writing],
+            cwd="/",
+            start_new_session=not foreground,
+            # Root's files in another user's home would lock that user out.
+            user=owner.st_uid if owner else None,
+            group=owner.st_gid if owner else None,
+            extra_groups=[] if owner else None,
+        )
+        os.close(writing)
+        report = pipe.readline()
+        if report and "error" not in json.loads(report):
+            return process
+        process.wait()
+        if report:
+            output.fail(json.loads(report)["error"])
+        complaints.seek(0)
+        last = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise VyreError(f"Vyre crashed as it started. {last} See why with `vyre up --foreground`.")
+
+
+def directions(home: Home, daemon: Running) -> list[str]:
+    """What a person does next to get to the app."""
+    lines, url = [], urlsplit(daemon.url)
+    if not is_loopback(url.hostname or ""):
+        lines.append(f"Your reverse proxy passes {daemon.url} to http://127.0.0.1:{daemon.port}")
+    elif url.scheme == "http" and len(ssh := os.environ.get("SSH_CONNECTION", "").split()) == 4:
+        port = "" if ssh[3] == "22" else f" -p {ssh[3]}"
+        tunnel = f"{url.port or 80}:localhost:{daemon.port}"
+        lines.append("To reach it from your own computer, run there:")
+        lines.append(f"  ssh -L {tunnel}{port} {getpass.getuser()}@{ssh[2]}")
+    if setup := home.setup_url(daemon):
+        lines += ["Become its owner by making a passkey at:", f"  {setup}"]
+    return lines

@@ -1,0 +1,205 @@
+"""Printing. Everything here treats its text as a stranger's: nothing in it acts on the terminal.
+
+Answers go to standard output; remarks, progress and errors to standard error.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from shutil import get_terminal_size
+from types import SimpleNamespace
+from typing import NoReturn
+
+import typer
+
+from vyre.errors import VyreError
+
+mode = SimpleNamespace(json=False, errors_as_json=False, answered=False)
+
+_UNUSUAL = re.compile(r"[^ -~]")
+_UNUSUAL_IN_JSON = re.compile(r"[^ -~\n]")
+# Python calls these printable, yet they draw nothing: joiners, fillers and variation selectors.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    r"\U000e0100-\U000e01ef]"
+)
+_NARROWEST_COLUMN = 12
+
+
+def _is_hidden(character: str) -> bool:
+    return not character.isprintable() or bool(_BLANK.match(character))
+
+
+def visible(text: str) -> str:
+    """One line, with each control or invisible character spelled out, as in <U+001B>."""
+    return _UNUSUAL.sub(lambda m: f"<U+{ord(m[0]):04X}>" if _is_hidden(m[0]) else m[0], text)
+
+
+def at_terminal() -> bool:
+    """Whether a person is watching."""
+    return sys.stdout.isatty() and sys.stderr.isatty() and not mode.json
+
+
+def say(*lines: str) -> None:
+    """Lines of the answer for people. With --json they are left out."""
+    if not mode.json:
+        print(*map(visible, lines), sep="\n", flush=True)
+
+
+def note(*lines: str) -> None:
+    print(*map(visible, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def fail(message: str) -> NoReturn:
+    """Ends the command. The message says what to do next."""
+    raise VyreError(message)
+
+
+def print_json(value: object, *, one_line: bool = False) -> None:
+    indent = 2 if sys.stdout.isatty() and not one_line else None
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    text = _UNUSUAL_IN_JSON.sub(
+        lambda m: json.dumps(m[0])[1:-1] if _is_hidden(m[0]) else m[0], text
+    )
+    mode.answered = True
+    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def answer(value: object, *lines: str) -> None:
+    """`value` with --json, and otherwise the lines."""
+    if mode.json:
+        print_json(value)
+    elif lines:
+        say(*lines)
+
+
+def table(
+    value: object, headers: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str
+) -> None:
+    """`value` with --json, and otherwise the rows. With no rows, `empty` says what to do."""
+    if mode.json:
+        print_json(value)
+        return
+    cells = [[visible(_text(cell)) for cell in row] for row in rows]
+    if not cells:
+        note(empty)
+        return
+    from rich.cells import cell_len, set_cell_size
+
+    cells.insert(0, [header.upper() for header in headers])
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    if sys.stdout.isatty():
+        _shrink(widths, get_terminal_size().columns - 2 * (len(widths) - 1))
+    for number, row in enumerate(cells):
+        fitted = (
+            set_cell_size(cell, width - 1) + "…"
+            if cell_len(cell) > width
+            else set_cell_size(cell, width)
+            for cell, width in zip(row, widths, strict=True)
+        )
+        typer.secho("  ".join(fitted).rstrip(), bold=True if number == 0 else None)
+
+
+def _shrink(widths: list[int], room: int) -> None:
+    """The first column is what people copy into the next command, so it stays whole."""
+    widths[1:] = [min(width, max(room, _NARROWEST_COLUMN)) for width in widths[1:]]
+    while sum(widths) > room and max(widths[1:], default=0) > _NARROWEST_COLUMN:
+        widths[widths.index(max(widths[1:]), 1)] -= 1
+
+
+def details(value: object, fields: Mapping[str, object]) -> None:
+    """`value` with --json, and otherwise the fields that are not empty, nested ones by path."""
+    if mode.json:
+        print_json(value)
+        return
+    flat = [(visible(name), text) for name, text in _flatten("", fields) if text]
+    width = max((len(name) for name, _ in flat), default=0)
+    for name, text in flat:
+        lines = text.split("\n")
+        # The bar keeps a line of somebody's text from passing for a field.
+        bar = "| " if len(lines) > 1 else ""
+        say(*(f"{'' if n else name:{width}}  {bar}{line}" for n, line in enumerate(lines)))
+
+
+def _flatten(path: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _flatten(f"{path}.{name}" if path else str(name), inner)
+    else:
+        yield path, _text(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    return "" if value is None else str(value)
+
+
+def when(time: str) -> str:
+    """One of the daemon's times, in this machine's zone."""
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner, at a terminal only. It gives a function that says how far the work is."""
+    if not sys.stderr.isatty() or mode.json:
+        yield lambda detail: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots", Text(visible(doing)))
+    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
+        yield lambda detail: spinner.update(text=Text(visible(f"{doing} {detail}")))
+
+
+def metered(doing: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same chunks, with progress as they pass."""
+    with progress(doing) as report:
+        size = 0
+        for chunk in chunks:
+            size += len(chunk)
+            report(f"{size / 1e6:,.1f} MB")
+            yield chunk
+
+
+def save(chunks: Iterable[bytes], path: Path | None) -> None:
+    """Writes a download to a private file, whole or not at all, or else to standard output."""
+    if path is not None and str(path) != "-":
+        write_privately(path, metered(f"Writing {path}", chunks))
+        answer({"file": str(path.absolute())}, f"Wrote {path}")
+        return
+    mode.answered = True
+    if sys.stdout.isatty():
+        from codecs import iterdecode
+
+        for text in iterdecode(chunks, "utf-8", "backslashreplace"):
+            sys.stdout.write("\n".join(map(visible, text.split("\n"))))
+    else:
+        sys.stdout.buffer.writelines(metered("Downloading", chunks))
+    sys.stdout.flush()
+
+
+def write_privately(path: Path, chunks: Iterable[bytes]) -> None:
+    from tempfile import TemporaryDirectory
+
+    if (path.exists() and not path.is_file()) or not path.absolute().parent.is_dir():
+        fail(f"Cannot write {path}. Name a plain file in a folder that exists.")
+    with TemporaryDirectory(prefix=".vyre-", dir=path.absolute().parent) as folder:
+        draft = Path(folder, "draft")
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+        draft.replace(path)

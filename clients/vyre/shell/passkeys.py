@@ -1,0 +1,18 @@
+"""Explains passkeys that cannot work at the daemon's present address."""
+
+from urllib.parse import urlsplit
+
+from vyre.endpoints import is_loopback
+from vyre.replies import JsonObject
+
+
+def stranded(status: JsonObject) -> str | None:
+    """Given `system.status`, says what to do if none of the caller's passkeys fits its URL."""
+    url, hosts = status["url"], sorted({passkey["host"] for passkey in status["passkeys"]})
+    if not hosts or urlsplit(url).hostname in hosts:
+        return None
+    back = '""' if is_loopback(hosts[0]) else f"https://{hosts[0]}"
+    return (
+        f"Your passkeys belong to {', '.join(hosts)}, so they do not work at {url}. Make one there"
+        f" with your recovery code at {url}/recover or go back: `vyre down; vyre up --url {back}`."
+    )
