@@ -49,7 +49,7 @@ def describe_machine() -> dict[str, object]:
     with tempfile.TemporaryFile(buffering=0) as file:
         start = time.perf_counter()
         for _ in range(200):
-            file.write(bytes(4096))
+            os.pwrite(file.fileno(), os.urandom(4096), 0)
             os.fsync(file.fileno())
         sync = (time.perf_counter() - start) / 200
     return {

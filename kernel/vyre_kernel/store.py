@@ -7,6 +7,7 @@ many calls share one sync.
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ Statement = tuple[str, Sequence[object]]
 
 _READERS = 4
 _EVENTS_PER_INSERT = 256
+_BRIEF_SECONDS = 0.0005  # Up to this, a lone commit costs less than a trip to the thread and back.
+_READ_ONLY = "PRAGMA query_only = ON"
 _PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;
@@ -47,11 +50,15 @@ class _Batch:
 
 
 class Store:
-    def __init__(self, path: Path, writer: aiosqlite.Connection) -> None:
+    def __init__(
+        self, path: Path, writer: aiosqlite.Connection, direct: sqlite3.Connection
+    ) -> None:
         self.size, self.last_hash = 0, NO_EVENT
         self.on_events: Callable[[list[bytes]], None] = lambda hashes: None
         self.subscribers: dict[str, dict[str, Hook]] = {}  # By event type: name, and how to wake.
         self.writer = writer
+        self._direct = direct  # The writer's own connection, without its thread.
+        self._lone_seconds = 0.0  # A moving average of how long a lone caller's commit takes.
         self._path = path
         self._turn = asyncio.Lock()
         self._batch = _Batch()
@@ -61,7 +68,7 @@ class Store:
 
     @classmethod
     async def open(cls, path: Path) -> "Store":
-        return cls(path, await _connect(path, _PRAGMAS))
+        return cls(path, *await _connect(path, _PRAGMAS))
 
     async def close(self) -> None:
         while self._committer:
@@ -89,7 +96,7 @@ class Store:
         """Reads what has been committed."""
         async with self._reading:
             idle = self._idle_readers
-            reader = idle.pop() if idle else await _connect(self._path, "PRAGMA query_only = ON")
+            reader = idle.pop() if idle else (await _connect(self._path, _READ_ONLY))[0]
             try:
                 return list(await reader.execute_fetchall(sql, parameters))
             finally:
@@ -184,10 +191,20 @@ class Store:
         for start in range(0, len(values), 4 * _EVENTS_PER_INSERT):
             part = values[start : start + 4 * _EVENTS_PER_INSERT]
             rows = "(?,?,?,?)" + ",(?,?,?,?)" * (len(part) // 4 - 1)
-            await self.writer.execute_fetchall("INSERT INTO events VALUES " + rows, part)
+            await self._insert("INSERT INTO events VALUES " + rows, part, len(batch.waiters) == 1)
         if self.writer.in_transaction:
             await self.writer.commit()
         return hashes
+
+    async def _insert(self, sql: str, values: list[object], lone: bool) -> None:
+        """For a lone caller on a fast disk, waits for the sync here instead of in the thread."""
+        lone, start = lone and not self.writer.in_transaction, time.perf_counter()
+        if lone and self._lone_seconds < _BRIEF_SECONDS:
+            self._direct.execute(sql, values)
+        else:
+            await self.writer.execute_fetchall(sql, values)
+        if lone:
+            self._lone_seconds += (time.perf_counter() - start - self._lone_seconds) / 32
 
     async def _abandon(self, batch: _Batch) -> None:
         structlog.get_logger().exception("commit failed")
@@ -208,12 +225,15 @@ def run_hooks(hooks: list[Hook]) -> None:
             structlog.get_logger().exception("hook failed")
 
 
-async def _connect(path: Path, pragmas: str) -> aiosqlite.Connection:
-    connection = await aiosqlite.connect(path, isolation_level=None, cached_statements=512)
+async def _connect(path: Path, pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
+    direct = sqlite3.connect(
+        path, isolation_level=None, cached_statements=512, check_same_thread=False
+    )
+    connection = await aiosqlite.Connection(lambda: direct, iter_chunk_size=64)
     connection.row_factory = Row
     try:
         await connection.executescript(pragmas)
     except BaseException:
         await connection.close()
         raise
-    return connection
+    return connection, direct
