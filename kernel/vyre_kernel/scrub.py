@@ -24,12 +24,18 @@ class Scrubber:
     def __init__(self) -> None:
         self._matcher: BytesAhoCorasick | None = None
         self._names: list[str] = []
+        self._openings: dict[str, list[str]] = {}  # Each form, under each of its short beginnings.
+        self._longest = 0
 
     def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
         """Replaces what is known with these (name, value) pairs."""
         names = {form.encode(): name for name, value in secrets for form in _forms(value)}
         self._names = list(names.values())
         self._matcher = BytesAhoCorasick(list(names), MatchKind.LeftmostLongest) if names else None
+        self._openings, self._longest = {}, max(map(len, names), default=0)
+        for form in map(bytes.decode, names):
+            for length in range(1, SECRET_MIN_LENGTH + 1):
+                self._openings.setdefault(form[:length], []).append(form)
 
     def find(self, raw: bytes) -> str | None:
         """The name of a secret that `raw` holds, plainly or as part of a JSON string."""
@@ -44,6 +50,18 @@ class Scrubber:
             parts += [raw[done:start], placeholder(self._names[pattern]).encode()]
             done = end
         return b"".join([*parts, raw[done:]]).decode() if parts else text
+
+    def split(self, text: str) -> tuple[str, str]:
+        """For text that comes in pieces: its scrubbed start, and an end that may begin a secret.
+
+        Put that end in front of the next piece.
+        """
+        clean = self.text(text)
+        for start in range(max(len(clean) - self._longest, 0), len(clean)):
+            forms = self._openings.get(clean[start : start + SECRET_MIN_LENGTH], ())
+            if forms and any(form.startswith(clean[start:]) for form in forms):
+                return clean[:start], clean[start:]
+        return clean, ""
 
     def value(self, value: T) -> T:
         """A JSON value with every secret replaced by its placeholder."""
