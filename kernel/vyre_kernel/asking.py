@@ -9,6 +9,7 @@ from vyre_kernel.call import Call
 from vyre_kernel.errors import Conflict, Invalid, Limit, TooLarge
 from vyre_kernel.grants import Need
 from vyre_kernel.holds import approval_columns, chain_of
+from vyre_kernel.kinds import Kind
 from vyre_kernel.shapes import Content
 from vyre_kernel.states import OPEN
 from vyre_kernel.store import Row
@@ -80,6 +81,9 @@ class Asking:
         hold = await space.holds.current(reviser, hold_id, digest)
         if (tool := space.tools.by_name.get(hold["tool"])) is None or (tool.internal and changes):
             raise Conflict("This request cannot be changed.")
+        if tool.kind is Kind.ADMIN and reviser.chain.person != chain_of(hold).person:
+            # Or an admin could put a key of their own into what an owner is about to sign.
+            raise Conflict("Only whoever asked can change an admin request.")
         arguments = await self.arguments(reviser, hold_id) | changes
         if len(to_json(arguments)) > tool.most_bytes:
             raise TooLarge(f"{tool.name} takes at most {tool.most_bytes:,} bytes of arguments.")

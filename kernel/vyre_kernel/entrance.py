@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Unauthenticated
+from vyre_kernel.errors import Conflict, Unauthenticated
 from vyre_kernel.home import Home, Keyring, write_durably
 from vyre_kernel.identity import Identity, Principal, fingerprint
 from vyre_kernel.passkeys import Claim, Passkeys
@@ -67,14 +67,32 @@ class Entrance:
     ) -> str:
         """A code that enrols one passkey: for `person` or, with a role, for a new person."""
         code = "-".join(re.findall("....", b32encode(os.urandom(20)).decode()))
-        await work.db.execute(
-            "INSERT INTO codes VALUES (?, ?, ?, ?, ?)", _hash(code), purpose, person, role, expires
-        )
-        work.emit("code.issued", f"principals/{person}", purpose=purpose, role=role)
+        await self.accept_code(work, _hash(code), purpose, person, role, expires)
         return code
 
+    async def accept_code(
+        self,
+        work: Work,
+        hashed: str,
+        purpose: str,
+        person: str,
+        role: str | None = None,
+        expires: int | None = None,
+    ) -> None:
+        """The same, for a code that a client made and keeps."""
+        accept = "INSERT OR IGNORE INTO codes VALUES (?, ?, ?, ?, ?) RETURNING 1"
+        if not await work.db.execute(accept, hashed, purpose, person, role, expires):
+            raise Conflict("sha256: that code is in use. Make a new one.")
+        work.emit("code.issued", f"principals/{person}", purpose=purpose, role=role)
+
+    async def withdraw_codes(self, work: Work, purpose: str, person: str) -> None:
+        withdraw = "DELETE FROM codes WHERE purpose = ? AND person = ? RETURNING 1"
+        if await work.db.execute(withdraw, purpose, person):
+            work.emit("code.withdrawn", f"principals/{person}", purpose=purpose)
+            work.db.anchored = True
+
     async def renew_recovery_code(self, work: Work, person: str) -> str:
-        await work.db.execute("DELETE FROM codes WHERE purpose = 'recovery' AND person = ?", person)
+        await self.withdraw_codes(work, "recovery", person)
         return await self.issue_code(work, "recovery", person)
 
     async def enrol_options(self, code: str, name: str) -> JsonObject:
@@ -97,9 +115,11 @@ class Entrance:
             await self._passkeys.register(work, self._enrol(person, name), person, credential)
             if row["purpose"] == "setup":
                 await self._pair_home_cli(work, person)
-            elif row["purpose"] == "recovery":
+            elif row["purpose"] in ("recovery", "rescue"):
                 await self.end_sign_ins(work, person)
-            recovery_code = await self.renew_recovery_code(work, person)
+            recovery_code = None
+            if row["purpose"] != "passkey":  # One more passkey leaves the code on paper good.
+                recovery_code = await self.renew_recovery_code(work, person)
             return SignIn(await self._sign_in(work, person, browser), person, recovery_code)
 
     async def login_options(self) -> JsonObject:

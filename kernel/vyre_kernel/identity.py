@@ -46,11 +46,19 @@ def fingerprint(token: str) -> str:
     return sha256(token.encode()).hexdigest()
 
 
+def _principal(row: Row) -> Principal:
+    roles, details = tuple(from_json(row["roles"])), from_json(row["details"])
+    return Principal(
+        row["id"], row["name"], row["person"], roles, details, row["created"], row["revoked"]
+    )
+
+
 class Identity:
     def __init__(self, access: Access) -> None:
         self._access = access
         self.principals: dict[str, Principal] = {}  # Revoked ones too: history names them.
         self._credentials: dict[str, _Credential] = {}
+        self.used: dict[str, int] = {}  # When each device or agent last showed its credential.
         self.on_revoke: list[Callable[[Work, str], Awaitable[None]]] = []
 
     async def load(self, store: Store) -> None:
@@ -64,6 +72,7 @@ class Identity:
         found = self._credentials.get(fingerprint(token))
         if found is None or found.kind != kind or (found.expires and found.expires <= now):
             return None
+        self.used[found.principal] = now
         return found.chain
 
     def live(self, kind: str, person: str | None = None) -> list[Principal]:
@@ -74,6 +83,11 @@ class Identity:
             and not principal.revoked
             and person in (None, principal.person)
         ]
+
+    async def stored(self, work: Work, kind: str) -> dict[str, Principal]:
+        """The live ones as this transaction sees them. Memory may be a commit behind."""
+        live = "SELECT * FROM principals WHERE kind = ? AND revoked IS NULL"
+        return {row["id"]: _principal(row) for row in await work.db.rows(live, kind)}
 
     def describe(self, links: Sequence[str]) -> list[dict[str, str]]:
         """Links, with the names that people know them by."""
@@ -137,14 +151,11 @@ class Identity:
                 await consequence(work, row["id"])
 
     def _remember(self, row: Row) -> None:
-        roles, details = tuple(from_json(row["roles"])), from_json(row["details"])
-        self.principals[row["id"]] = Principal(
-            row["id"], row["name"], row["person"], roles, details, row["created"], row["revoked"]
-        )
+        self.principals[row["id"]] = principal = _principal(row)
         if row["revoked"]:
             self._access.policy.subjects.pop(row["id"], None)
         else:
-            self._access.policy.admit(row["id"], *roles)
+            self._access.policy.admit(row["id"], *principal.roles)
 
     def _accept(self, hashed: str, kind: str, principal: str, expires: int | None) -> None:
         chain = self.principals[principal].chain

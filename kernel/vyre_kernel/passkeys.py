@@ -168,6 +168,11 @@ class Passkeys:
             for row in rows
         ]
 
+    async def remove(self, work: Work, person: str, passkey: str) -> None:
+        await work.db.execute("DELETE FROM passkeys WHERE person = ? AND id = ?", person, passkey)
+        work.emit("passkey.removed", f"principals/{person}", id=passkey)
+        work.db.anchored = True
+
     def _issue(self, claim: Claim, now: int) -> bytes:
         return self._challenge(claim, os.urandom(16), now + limits.CHALLENGE_LIFE).encode()
 

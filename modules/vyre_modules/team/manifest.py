@@ -1,0 +1,65 @@
+"""What the module declares, and the shapes that its tools share."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from vyre_kernel.contract import (
+    About,
+    Access,
+    Args,
+    Entrance,
+    Gateway,
+    Identity,
+    Jobs,
+    Kind,
+    Line,
+    Module,
+    Passkeys,
+    roles,
+)
+
+module = Module(
+    "team",
+    services={About, Access, Entrance, Gateway, Identity, Jobs, Passkeys},
+    migrations=[
+        """
+        CREATE TABLE team_invitations (
+            person TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,
+            inviter TEXT NOT NULL, expires INTEGER NOT NULL
+        );
+        CREATE TABLE team_guests (person TEXT PRIMARY KEY, until INTEGER NOT NULL);
+        CREATE TABLE team_last_use (principal TEXT PRIMARY KEY, time INTEGER NOT NULL);
+        CREATE TABLE team_recoveries (
+            person TEXT PRIMARY KEY, owner TEXT NOT NULL, sha256 TEXT NOT NULL,
+            opens INTEGER NOT NULL
+        );
+        """
+    ],
+)
+
+ME = "team/me"  # The caller's own account, and nobody else's.
+PEOPLE, SHARES = "team/people", "team/shares"
+
+module.allow(roles.RESTRICTED, [Kind.READ, Kind.WRITE, Kind.ADMIN], ME)
+module.allow([roles.MEMBER], [Kind.READ], PEOPLE)
+module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], SHARES)
+module.allow([roles.AUDITOR], [Kind.READ], "team")
+
+Role = Literal["owner", "admin", "member", "guest", "auditor"]
+Id = Annotated[str, Field(max_length=100)]
+Name = Annotated[
+    Line, StringConstraints(min_length=1, max_length=64, pattern=r"\S"), AfterValidator(str.strip)
+]
+Hash = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
+Days = Annotated[int, Field(ge=1, le=366)]
+
+
+class Code(Args):
+    sha256: Hash
+    """The hex SHA-256 of a code that the client makes and keeps: 32 letters of base32."""
+
+
+class OnePerson(Args):
+    person: Id
+    """The person's id, from `team.people`."""
