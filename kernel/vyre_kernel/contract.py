@@ -22,6 +22,7 @@ from vyre_kernel.errors import (
     Upstream,
     VyreError,
 )
+from vyre_kernel.flows.expressions import Expression, expression
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need
 from vyre_kernel.holds import ROWS as HOLD_ROWS

@@ -1,0 +1,121 @@
+"""CEL, within limits. The library counts no cost, so what could be costly is refused beforehand."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from vyre_kernel import limits
+from vyre_kernel.errors import Invalid, TooLarge
+from vyre_kernel.values import from_json, to_json
+
+LENGTH = 1000
+LOOPS, LOOP_NESTING, MAPS, SUMS_WITH_MAP = 4, 2, 2, 10
+LOOP_TURNS = 1_000_000
+INPUT_BYTES = 8 * limits.MIB
+COPIED_BYTES = 16 * limits.MIB  # A `map` may copy a variable into each item of its result.
+
+_STRING = (
+    r"""[rR]'''.*?'''|[rR]\""".*?\"""|[rR]'[^']*'|[rR]"[^"]*"|('''|\"""|'|")(?:\\.|[^\\])*?\1"""
+)
+_NOT_CODE = re.compile(_STRING + r"|//[^\n]*", re.DOTALL)
+_LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)")
+_TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
+_FUNCTIONS = _TYPES | {
+    *("contains", "duration", "dyn", "endsWith", "matches", "size", "startsWith", "timestamp"),
+    *("getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getFullYear", "getHours"),
+    *("getMilliseconds", "getMinutes", "getMonth", "getSeconds"),
+}
+
+
+class Expression:
+    def __init__(self, source: str) -> None:
+        import cel
+
+        if len(source) > LENGTH:
+            raise Invalid(f"An expression has at most {LENGTH:,} characters.")
+        try:
+            self._program = cel.compile(source)
+        except ValueError as error:
+            place = re.search(r"<input>:\d+:(\d+)", str(error))
+            near = f" at character {place[1]}" if place else ""
+            raise Invalid(f"`{source[:80]}` is not valid CEL{near}.") from None
+        self.source = source
+        self.code = _NOT_CODE.sub("''", source)  # Without its strings and comments.
+        loops = list(_LOOP.finditer(self.code))
+        own = _TYPES | {loop[2] for loop in loops}
+        self._mentioned = [name for name in self._program.variables() if name.isidentifier()]
+        self.variables = set(self._mentioned) - own
+        called = {name for name in self._program.functions() if name[0].isalpha()}
+        if unknown := called - _FUNCTIONS:
+            raise Invalid(f"`{source[:80]}`: there is no function {min(unknown)}.")
+
+        bodies = [(loop[1], loop.end(), _closing(self.code, loop.end())) for loop in loops]
+        self._nesting = max(
+            (sum(a <= at < b for _, a, b in bodies) for _, at, _ in bodies), default=0
+        )
+        maps = [self.code[start:end] for kind, start, end in bodies if kind == "map"]
+        self._copied = set(re.findall(r"\w+", " ".join(maps)))
+        if len(loops) > LOOPS or self._nesting > LOOP_NESTING or len(maps) > MAPS:
+            raise Invalid(
+                f"An expression has at most {LOOPS} loops, {MAPS} of them `map`, nested"
+                f" {LOOP_NESTING} deep. Work it out in steps."
+            )
+        if maps and self.code.count("+") > SUMS_WITH_MAP:
+            raise Invalid(f"An expression with `map` has at most {SUMS_WITH_MAP} of `+`.")
+
+    def value(self, variables: Mapping[str, object]) -> object:
+        """Its value as JSON. Raises `Invalid` or `TooLarge`, and says why."""
+        used = {name: variables[name] for name in self._mentioned if name in variables}
+        self._check_cost(used)
+        try:
+            result = self._program.execute(used)
+            if isinstance(result, float) and result - result != 0:
+                raise ValueError("the result is not a finite number")
+            encoded = to_json(result)
+        except KeyError as error:
+            why = f"there is no field {error}. Test for it with has(...)"
+            raise Invalid(f"`{self.source[:80]}`: {why[:200]}.") from None
+        except BaseException as error:  # A panic in the library is no `Exception`.
+            raise Invalid(f"`{self.source[:80]}`: {str(error)[:300]}") from None
+        if len(encoded) > INPUT_BYTES:
+            raise TooLarge(f"An expression gives at most {INPUT_BYTES:,} bytes.")
+        return from_json(encoded)
+
+    def holds(self, variables: Mapping[str, object]) -> bool:
+        if not isinstance(result := self.value(variables), bool):
+            raise Invalid(f"`{self.source[:80]}` must give true or false.")
+        return result
+
+    def _check_cost(self, used: Mapping[str, object]) -> None:
+        sizes = {name: len(to_json(value)) for name, value in used.items()}
+        if sum(sizes.values()) > INPUT_BYTES:
+            raise TooLarge(f"An expression reads at most {INPUT_BYTES:,} bytes.")
+        if not self._nesting:
+            return
+        longest = max(self.code.count(",") + 1, *_lengths(list(used.values())))
+        copied = LENGTH + sum(size for name, size in sizes.items() if name in self._copied)
+        if longest**self._nesting > LOOP_TURNS or (
+            self._copied and longest * copied > COPIED_BYTES
+        ):
+            raise TooLarge(f"`{self.source[:80]}` loops over too much: {longest:,} items.")
+
+
+@lru_cache(maxsize=4096)
+def expression(source: str) -> Expression:
+    return Expression(source)
+
+
+def _closing(code: str, start: int) -> int:
+    depth = 1
+    for at in range(start, len(code)):
+        depth += {"(": 1, ")": -1}.get(code[at], 0)
+        if depth == 0:
+            return at
+    return len(code)
+
+
+def _lengths(value: object) -> Iterator[int]:
+    if isinstance(value, dict | list):
+        yield len(value)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _lengths(item)
