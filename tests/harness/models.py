@@ -64,7 +64,7 @@ class Shell:
             if name in tools:
                 known = {"command": self.command, "cmd": self.command, "description": "Run it"}
                 return name, _fitted(known, tools[name])
-        return None
+        return _code("exec_command", {"cmd": self.command}) if "exec" in tools else None
 
 
 class Write:
@@ -79,12 +79,10 @@ class Write:
                 known = dict.fromkeys(("file_path", "filePath", "path"), f"/workspace/{self.path}")
                 known |= dict.fromkeys(("content", "file_text", "text"), self.text)
                 return name, _fitted(known, tools[name])
-        if "apply_patch" in tools and self.text.endswith("\n"):
+        if tools.keys() & {"apply_patch", "exec"} and self.text.endswith("\n"):
             lines = "".join(f"+{line}\n" for line in self.text.splitlines())
-            return (
-                "apply_patch",
-                f"*** Begin Patch\n*** Add File: {self.path}\n{lines}*** End Patch",
-            )
+            patch = f"*** Begin Patch\n*** Add File: {self.path}\n{lines}*** End Patch"
+            return _code("apply_patch", patch) if "exec" in tools else ("apply_patch", patch)
         return Shell(f"printf %s {shlex.quote(self.text)} > {shlex.quote(self.path)}").call(tools)
 
 
@@ -98,6 +96,11 @@ class Fail:
         kind = {401: "authentication_error", 429: "rate_limit_error"}.get(self.status, "api_error")
         error = {"type": kind, "code": kind, "message": f"Scripted {kind} ({self.status})"}
         return self.status, {"type": "error", "error": error}, {"Retry-After": "0"}
+
+
+def _code(name, arguments):
+    """Codex's newer models reach its built-in tools only through a script."""
+    return "exec", f"text(await tools.{name}({json.dumps(arguments)}))"
 
 
 def _fitted(known, tool):

@@ -97,6 +97,7 @@ class Error(_Frame, frozen=True, tag="error"):
 
 class Notice(_Frame, frozen=True, tag="notice"):
     message: str
+    forgot: bool = False  # The provider has lost the conversation so far.
 
 
 Frame = (

@@ -71,7 +71,10 @@ class Session(Protocol):
         moves the session on. Asking for a batch says that the one before it is stored."""
 
     async def send(self, turn: Turn) -> None:
-        """Starts a turn, after any that are under way. A process takes each id only once."""
+        """Starts a turn, after any that are under way. A process takes each id only once.
+
+        If `batches` runs out before the turn's `TurnStart`, it was not taken.
+        """
 
     async def interrupt(self) -> None:
         """Ends the turn that is under way, if there is one."""

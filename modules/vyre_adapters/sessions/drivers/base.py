@@ -1,0 +1,312 @@
+"""What all drivers share: turns, questions and tools that always come to an end.
+
+A driver's frames, writes and state depend only on its earlier state and what it is fed. So a
+restarted daemon feeds the same entries to the stored state, and gets the same result.
+"""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from vyre_adapters.sessions import frames
+from vyre_adapters.sessions.frames import Cause, Frame, Outcome, Prompt, ToolKind
+from vyre_adapters.sessions.interface import Answer, Turn
+from vyre_kernel.contract import VyreError, parse_untrusted
+
+Json = dict[str, Any]
+RequestId = int | str
+
+OUTPUT_CHARACTERS = 100_000
+MESSAGE_CHARACTERS = 2000
+UNKNOWN_KINDS = 10  # How many different unknown events one process may report.
+
+_CAUSES: tuple[tuple[Cause, str, str], ...] = (
+    ("key", r"\b401\b|authenticat|unauthorized", "The provider rejected the key."),
+    ("rate_limit", r"\b429\b|rate.?limit|usage.?limit", "A rate or usage limit was reached."),
+)
+
+
+class Interrupt(Struct, tag="interrupt"):
+    pass
+
+
+class Stop(Struct, tag="stop"):
+    stalled: bool = False
+
+
+Command = Turn | Answer | Interrupt | Stop
+
+
+class Asked(Struct):
+    request: RequestId
+    permission: bool
+    context: Json  # What the driver needs to word the reply.
+
+
+class State(Struct, omit_defaults=True):
+    run: str  # Names the process.
+    provider: str
+    ask_first: bool = False
+    conversation: str = ""  # The provider's name for it.
+    resumable: bool = False
+    phase: Literal["starting", "ready", "stopping", "ended"] = "starting"
+    turn: str | None = None
+    unsent: Turn | None = None  # The current turn, while the provider starts.
+    queued: list[Turn] = []
+    interrupted: bool = False
+    failed: bool = False
+    questions: dict[str, Asked] = {}
+    tools: dict[str, Json] = {}  # Those under way, with what the driver remembers of each.
+    announced: dict[str, Json] = {}  # Tools whose input is yet to come.
+    sees_images: bool = True
+    block: int = 0
+    speaking: str = ""
+    written: int = 0
+    asked: int = 0
+    unknown: list[str] = []
+    notes: dict[str, str] = {}  # The driver's own, for one turn.
+
+
+class Driver(ABC):
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.frames: list[Frame] = []
+        self.writes: list[tuple[int, bytes]] = []
+
+    @abstractmethod
+    def greet(self) -> None:
+        """Begins the handshake, which ends in `ready`."""
+
+    @abstractmethod
+    def prompt(self, turn: Turn) -> None: ...
+
+    @abstractmethod
+    def cancel(self) -> None: ...
+
+    @abstractmethod
+    def reply(self, asked: Asked, answer: Answer) -> None: ...
+
+    @abstractmethod
+    def handle(self, event: Json) -> None: ...
+
+    def read(self, line: bytes) -> None:
+        """Takes a line of the provider's output."""
+        event = _parsed(line)
+        if isinstance(event, dict):
+            self.handle(event)
+        elif line.strip():
+            self.unknown("a line that is not a JSON object")
+
+    def obey(self, command: Command) -> None:
+        state = self.state
+        match command:
+            case Turn():
+                state.queued.append(command)
+                self._advance()
+            case Answer() if command.question in state.questions:
+                self._answer(command)
+            case Interrupt() if state.unsent:
+                self.end_turn("interrupted")
+            case Interrupt() if state.turn is not None and not state.interrupted:
+                state.interrupted = True
+                self.cancel()
+            case Stop() if state.phase in ("starting", "ready"):
+                if command.stalled and not state.interrupted:
+                    self.error("It stopped answering, so Vyre ended it.", "stalled")
+                state.phase = "stopping"
+
+    def exited(self, why: str) -> None:
+        """The process is gone. Ends all that was under way."""
+        state = self.state
+        expected = state.phase in ("stopping", "ended")
+        if not expected:
+            self.error(f"{state.provider} stopped. {why}", "crashed")
+        state.phase = "ended"
+        self.end_turn("interrupted" if expected else "failed")
+
+    def write(self, message: Json) -> None:
+        self.state.written += 1
+        self.writes.append((self.state.written, msgspec.json.encode(message)))
+
+    def ready(self) -> None:
+        state = self.state
+        if state.phase == "starting":
+            state.phase = "ready"
+            if turn := state.unsent:
+                state.unsent = None
+                self.prompt(turn)
+
+    def give_up(self, message: str) -> None:
+        """The handshake failed."""
+        self.error(message)
+        self.state.phase = "stopping"
+
+    def forget(self) -> None:
+        self.state.conversation, self.state.resumable = "", False
+        message = f"{self.state.provider} could not resume the conversation, and starts anew."
+        self.frames.append(frames.Notice(message, forgot=True))
+
+    def say(self, kind: type[frames.Text | frames.Thinking], text: str, passage: str = "") -> None:
+        state, speaking = self.state, f"{kind.__name__} {passage}"
+        if text:
+            if speaking != state.speaking:
+                state.speaking = speaking
+                state.block += 1
+            self.frames.append(kind(text, state.block))
+
+    def start_tool(self, id: str, name: str, kind: ToolKind, input: Json, title: str = "") -> None:
+        if id not in self.state.tools:
+            self.state.tools[id], self.state.speaking = {}, ""
+            self.frames.append(frames.ToolStart(id, name, kind, title or name, input))
+
+    def end_tool(self, id: str, output: str, *, failed: bool) -> None:
+        if self.state.tools.pop(id, None) is not None:
+            self.frames.append(frames.ToolEnd(id, _cut(output, OUTPUT_CHARACTERS), failed))
+
+    def ask_permission(self, request: RequestId, title: str, input: Json, context: Json) -> None:
+        asked = Asked(request, True, context)
+        if self.state.ask_first:
+            self.frames.append(frames.Question(self._wait(asked), "permission", title, input))
+        else:
+            self.reply(asked, Answer(""))
+
+    def ask(self, request: RequestId, prompts: list[Prompt], context: Json) -> None:
+        id, title = self._wait(Asked(request, False, context)), " ".join(p.text for p in prompts)
+        self.frames.append(frames.Question(id, "question", title, prompts=tuple(prompts)))
+
+    def withdraw(self, request: object) -> None:
+        for id, asked in list(self.state.questions.items()):
+            if asked.request == request:
+                del self.state.questions[id]
+                self.frames.append(frames.QuestionEnd(id, "withdrawn"))
+
+    def count(self, input: object, output: object, cached: object) -> None:
+        usage = frames.Usage(number(input), number(output), number(cached))
+        if usage != frames.Usage():
+            self.frames.append(usage)
+
+    def notice(self, message: str) -> None:
+        self.state.speaking = ""
+        self.frames.append(frames.Notice(_cut(message, MESSAGE_CHARACTERS)))
+
+    def error(self, message: str, cause: Cause = "provider") -> None:
+        """Reports a turn's first error. Providers tend to repeat it."""
+        if self.state.failed:
+            return
+        self.state.failed = self.state.turn is not None
+        message = _cut(message, MESSAGE_CHARACTERS)
+        for known, pattern, words in _CAUSES:
+            if cause == "provider" and re.search(pattern, message, re.IGNORECASE):
+                cause, message = known, f"{words} {message}"
+        self.frames.append(frames.Error(cause, message))
+
+    def unknown(self, kind: object) -> None:
+        name, seen = str(kind)[:80], self.state.unknown
+        if name not in seen and len(seen) < UNKNOWN_KINDS:
+            seen.append(name)
+            self.notice(f"Skipped something from {self.state.provider} that is unknown: {name}.")
+
+    def end_turn(self, outcome: Outcome) -> None:
+        self._close_turn(outcome)
+        self._advance()
+
+    def _close_turn(self, outcome: Outcome) -> None:
+        state = self.state
+        for asked in list(state.questions.values()):
+            self.withdraw(asked.request)
+        for id in list(state.tools):
+            self.end_tool(id, "The turn ended before this did.", failed=True)
+        if state.turn is not None:
+            if state.failed or state.interrupted:
+                outcome = "failed" if state.failed else "interrupted"
+            self.frames.append(frames.TurnEnd(state.turn, outcome))
+        state.turn = state.unsent = None
+        state.interrupted = state.failed = False
+        state.speaking, state.notes, state.announced = "", {}, {}
+
+    def _advance(self) -> None:
+        state = self.state
+        while state.turn is None and state.queued:
+            turn = state.queued.pop(0)
+            state.turn = turn.id
+            self.frames.append(frames.TurnStart(turn.id))
+            if state.phase == "ready":
+                self.prompt(turn)
+            elif state.phase == "ended":
+                self.error("The session ended before this message. Send it again.", "crashed")
+                self._close_turn("failed")
+            else:
+                state.unsent = turn
+
+    def _wait(self, asked: Asked) -> str:
+        self.state.asked += 1
+        id = f"{self.state.run}-{self.state.asked}"
+        self.state.questions[id] = asked
+        return id
+
+    def _answer(self, answer: Answer) -> None:
+        asked = self.state.questions.pop(answer.question)
+        yes: Literal["allowed", "answered"] = "allowed" if asked.permission else "answered"
+        self.frames.append(frames.QuestionEnd(answer.question, yes if answer.allow else "denied"))
+        self.reply(asked, answer)
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        # JavaScript cuts long text between the halves of an emoji, and UTF-8 has no such halves.
+        value = json.loads(line.decode(errors="replace"))
+        return parse_untrusted(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError, VyreError):
+        return None
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    left_out = f"\n[{len(text) - limit} characters left out]\n"
+    return text[: limit // 2] + left_out + text[-limit // 2 :]
+
+
+def number(value: object) -> int:
+    return value if type(value) is int and 0 <= value < 1 << 48 else 0
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def words(*values: object) -> str:
+    """The first of these that is text, and not empty."""
+    return next((value for value in values if isinstance(value, str) and value), "")
+
+
+def text_of(content: object) -> str:
+    """The text of a string, or of a list of content blocks as in MCP."""
+    blocks = [words(block.get("text"), f"[{block.get('type')}]") for block in mappings(content)]
+    return words(content, "\n".join(blocks))
+
+
+def prompts_of(questions: object) -> list[Prompt]:
+    """Claude Code and Codex word their questions alike."""
+    return [
+        Prompt(
+            id=words(question.get("id"), question.get("question")),
+            text=words(question.get("question")),
+            choices=tuple(_choice(option) for option in mappings(question.get("options"))),
+            multiple=question.get("multiSelect") is True,
+        )
+        for question in mappings(questions)
+    ]
+
+
+def _choice(option: Json) -> frames.Choice:
+    label = words(option.get("label"))
+    return frames.Choice(label, label, words(option.get("description")))
