@@ -82,7 +82,10 @@ class Write:
         if tools.keys() & {"apply_patch", "exec"} and self.text.endswith("\n"):
             lines = "".join(f"+{line}\n" for line in self.text.splitlines())
             patch = f"*** Begin Patch\n*** Add File: {self.path}\n{lines}*** End Patch"
-            return _code("apply_patch", patch) if "exec" in tools else ("apply_patch", patch)
+            if "exec" in tools:
+                return _code("apply_patch", patch)
+            as_json = "parameters" in tools["apply_patch"]
+            return "apply_patch", {"patchText": patch} if as_json else patch
         return Shell(f"printf %s {shlex.quote(self.text)} > {shlex.quote(self.path)}").call(tools)
 
 
@@ -118,7 +121,7 @@ def offered(body):
         if tool.get("type") == "namespace":
             tools |= {each["name"]: {**each, "namespace": tool["name"]} for each in tool["tools"]}
         else:
-            tool = tool.get("function", tool)
+            tool = tool.get("function") or tool.get("custom") or tool
             tools[tool.get("name", tool.get("type"))] = tool
     return tools
 
@@ -300,8 +303,13 @@ def _completions(body, say, call, whole):
     for piece in _spoken(say):
         yield chunk({"content": piece})
     if call:
-        function = {"name": call[0], "arguments": json.dumps(call[1])}
-        made = {"index": 0, "id": f"call_{next(_ids)}", "type": "function", "function": function}
+        name, arguments = call
+        made = {"index": 0, "id": f"call_{next(_ids)}"}
+        if isinstance(arguments, str):
+            made |= {"type": "custom", "custom": {"name": name, "input": arguments}}
+        else:
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            made |= {"type": "function", "function": function}
         message["tool_calls"] = [made]
         yield chunk({"tool_calls": [made]})
     finish = "tool_calls" if call else "stop"

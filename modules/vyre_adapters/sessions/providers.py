@@ -8,6 +8,7 @@ from vyre_adapters.sessions.drivers.acp import Acp
 from vyre_adapters.sessions.drivers.base import Driver, State
 from vyre_adapters.sessions.drivers.claude import Claude
 from vyre_adapters.sessions.drivers.codex import Codex
+from vyre_adapters.sessions.drivers.copilot import Copilot
 from vyre_adapters.sessions.interface import ModelApi, SessionSpec
 from vyre_kernel.contract import Invalid
 
@@ -24,7 +25,7 @@ class Provider:
 PROVIDERS = {
     "claude": Provider("Claude Code", "anthropic", "sonnet", Claude, launches.claude),
     "codex": Provider("Codex", "responses", "gpt-6.2-sol", Codex, launches.codex),
-    "copilot": Provider("Copilot", "chat", "gpt-5.5", Acp, launches.copilot),
+    "copilot": Provider("Copilot", "chat", "gpt-5.5", Copilot, launches.copilot),
     "opencode": Provider("opencode", "chat", "gpt-5.5", Acp, launches.opencode),
 }
 

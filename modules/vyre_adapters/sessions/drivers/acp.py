@@ -1,10 +1,13 @@
 """The Agent Client Protocol, version 1. Vyre offers the agent no files and no terminal."""
 
+import re
+
 from vyre_adapters.sandbox import WORKSPACE
 from vyre_adapters.sessions.drivers.base import (
     Asked,
     Json,
     RequestId,
+    as_prose,
     mapping,
     mappings,
     text_of,
@@ -46,7 +49,7 @@ class Acp(RpcDriver):
         )
 
     def prompt(self, turn: Turn) -> None:
-        blocks = [{"type": "text", "text": turn.text}]
+        blocks = [{"type": "text", "text": as_prose(turn.text)}]
         if turn.images and not self.state.sees_images:
             self.notice(f"{self.state.provider} takes no images, so it was given only the text.")
         else:
@@ -110,7 +113,7 @@ class Acp(RpcDriver):
         call = mapping(params.get("toolCall"))
         options = {words(o.get("kind")): o.get("optionId") for o in mappings(params.get("options"))}
         self._tool(call)
-        self.ask_permission(id, _title(call), mapping(call.get("rawInput")), options)
+        self.ask_permission(id, _title(call), _input(call), options)
         return True
 
     def on_notification(self, method: str, params: Json) -> None:
@@ -141,13 +144,14 @@ class Acp(RpcDriver):
         if id in state.announced:
             call = state.announced[id]
             call |= {name: value for name, value in update.items() if value}
-            if call.get("rawInput") or status in ("in_progress", "completed", "failed"):
+            has_input = _input(call).keys() - {"cwd"}
+            if has_input or status in ("in_progress", "completed", "failed"):
                 self._start(id, state.announced.pop(id))
         if status in ("completed", "failed"):
             self.end_tool(id, _output(update), failed=status == "failed")
 
     def _start(self, id: str, call: Json) -> None:
-        name, input = words(call.get("name"), "tool"), mapping(call.get("rawInput"))
+        name, input = words(call.get("name"), "tool"), _input(call)
         prefix = next((prefix for prefix in _VYRE_PREFIXES if name.startswith(prefix)), None)
         if prefix and call.get("kind") != "execute":
             self.start_tool(id, name.removeprefix(prefix), "vyre", input)
@@ -156,10 +160,16 @@ class Acp(RpcDriver):
             self.start_tool(id, name, kind, input, _title(call))
 
 
+def _input(call: Json) -> Json:
+    raw = call.get("rawInput")
+    return {"input": raw} if isinstance(raw, str) else mapping(raw)
+
+
 def _title(call: Json) -> str:
-    input = mapping(call.get("rawInput"))
+    input = _input(call)
     named = (input.get(name) for name in ("command", "path", "filePath", "filepath", "fileName"))
-    return words(*named, call.get("title"))
+    patched = re.findall(r"^\*\*\* \w+ File: (.+)", words(*input.values()), re.MULTILINE)
+    return words(*named, ", ".join(patched), call.get("title"))
 
 
 def _output(update: Json) -> str:

@@ -63,6 +63,7 @@ class State(Struct, omit_defaults=True):
     tools: dict[str, Json] = {}  # Those under way, with what the driver remembers of each.
     announced: dict[str, Json] = {}  # Tools whose input is yet to come.
     sees_images: bool = True
+    counted: tuple[int, int, int] = (0, 0, 0)  # Where a provider gives running totals.
     block: int = 0
     speaking: str = ""
     written: int = 0
@@ -269,6 +270,11 @@ def _cut(text: str, limit: int) -> str:
         return text
     left_out = f"\n[{len(text) - limit} characters left out]\n"
     return text[: limit // 2] + left_out + text[-limit // 2 :]
+
+
+def as_prose(text: str) -> str:
+    """A leading slash would make a message one of the provider's commands, such as /allow-all."""
+    return f"The message is:\n{text}" if text.lstrip().startswith("/") else text
 
 
 def number(value: object) -> int:

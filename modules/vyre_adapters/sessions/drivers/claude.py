@@ -4,6 +4,7 @@ from vyre_adapters.sessions.drivers.base import (
     Asked,
     Driver,
     Json,
+    as_prose,
     mapping,
     mappings,
     number,
@@ -33,7 +34,7 @@ class Claude(Driver):
         self._control("initialize")
 
     def prompt(self, turn: Turn) -> None:
-        content: list[Json] = [{"type": "text", "text": turn.text}] if turn.text else []
+        content: list[Json] = [{"type": "text", "text": as_prose(turn.text)}] if turn.text else []
         for image in turn.images:
             source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
             content.append({"type": "image", "source": source})
