@@ -36,8 +36,9 @@ class Approvals:
         ready = []
         for hold in holds:
             if not await work.db.execute(
-                "INSERT OR IGNORE INTO signatures VALUES (?, ?, ?, ?, ?) RETURNING 1",
+                "INSERT OR IGNORE INTO signatures VALUES (?, ?, ?, ?, ?, ?) RETURNING 1",
                 *(hold["id"], hold["round"], person, hold["digest"], work.decision),
+                work.chain.last("device"),
             ):
                 raise BadProof("You have signed this already. It waits for someone else.")
             shown = "UPDATE holds SET signers = json_insert(signers, '$[#]', ?) WHERE id = ?"

@@ -10,6 +10,7 @@ from vyre_kernel.kinds import ALWAYS_ASK, Kind
 from vyre_kernel.scrub import Scrubber
 from vyre_kernel.shapes import ANY_HOST, Route
 from vyre_kernel.store import Store
+from vyre_kernel.transaction import Work
 from vyre_kernel.vault import PLACEHOLDER, Vault
 
 if TYPE_CHECKING:
@@ -36,9 +37,10 @@ class Permit:
         """Puts secrets into an authentication setting. Never pass it a caller's text."""
 
         def value(name: str) -> str:
-            if name not in self._route.secrets:
-                raise Refused(f"The secret {name} was not part of what was signed.")
-            return self._vault.release(name, self._route.secrets[name], self._route.host)
+            for stored, version in self._route.secrets.items():
+                if stored.rpartition("/")[2] == name:  # It may be an account's own.
+                    return self._vault.release(stored, version, self._route.host, self._call.now)
+            raise Refused(f"The secret {name} was not part of what was signed.")
 
         return PLACEHOLDER.sub(lambda found: value(found[1]), setting)
 
@@ -98,11 +100,11 @@ class Egress:
             call.emit("channel.opened", channel, route=route.model_dump())
             call.db.on_commit(partial(self.channels.__setitem__, channel, route))
 
-    async def close_channel(self, call: "Call", channel: str) -> None:
-        if await call.db.execute("DELETE FROM channels WHERE id = ? RETURNING 1", channel):
-            call.emit("channel.closed", channel)
-            call.db.anchored = True
-            call.db.on_commit(partial(self.channels.pop, channel, None))
+    async def close_channel(self, work: Work, channel: str) -> None:
+        if await work.db.execute("DELETE FROM channels WHERE id = ? RETURNING 1", channel):
+            work.emit("channel.closed", channel)
+            work.db.anchored = True
+            work.db.on_commit(partial(self.channels.pop, channel, None))
 
 
 def is_public(address: str) -> bool:

@@ -60,7 +60,7 @@ MIGRATIONS = [
     CREATE TABLE hold_arguments (hold TEXT PRIMARY KEY, sealed BLOB NOT NULL);
     CREATE TABLE signatures (
         hold TEXT NOT NULL, round INTEGER NOT NULL, person TEXT NOT NULL, digest TEXT NOT NULL,
-        decision TEXT NOT NULL, PRIMARY KEY (hold, round, person)
+        decision TEXT NOT NULL, device TEXT, PRIMARY KEY (hold, round, person)
     );
     -- What a request with an idempotency key was answered: a hold, or the result of a write.
     CREATE TABLE replies (
@@ -70,7 +70,7 @@ MIGRATIONS = [
 
     CREATE TABLE secrets (
         name TEXT NOT NULL, version INTEGER NOT NULL, hosts TEXT NOT NULL, sealed BLOB,
-        created INTEGER NOT NULL, PRIMARY KEY (name, version)
+        created INTEGER NOT NULL, used INTEGER, PRIMARY KEY (name, version)
     );
     CREATE TABLE blobs (id TEXT PRIMARY KEY, owner TEXT NOT NULL, sealed_key BLOB NOT NULL);
     CREATE INDEX blobs_by_owner ON blobs (owner);

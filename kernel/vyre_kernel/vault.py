@@ -1,21 +1,32 @@
-"""Sealed values. Only egress and the scrubber ever see them."""
+"""Sealed values. Only egress and the scrubber see them, unless a person signs to reveal one.
+
+A name such as `ACCOUNT/token` is an account's own. Nobody can type it, since a name has no slash:
+only a module puts it in a route, where it answers to `{{vault:token}}`.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cryptography.exceptions import InvalidTag
 
 from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Refused
+from vyre_kernel.kinds import Kind
+from vyre_kernel.limits import MINUTE
 from vyre_kernel.scrub import Scrubber
 from vyre_kernel.seal import Seal
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import from_json, to_json
 
+if TYPE_CHECKING:
+    from vyre_kernel.call import Call
+
 SECRET_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 PLACEHOLDER = re.compile(r"\{\{vault:(" + SECRET_NAME + r")\}\}")
+VERSIONS_KEPT = 20
+_USED = "UPDATE secrets SET used = ? WHERE name = ? AND version = ?"
 
 
 class SecretInfo(NamedTuple):
@@ -25,13 +36,24 @@ class SecretInfo(NamedTuple):
     created: int
 
 
+class NewVersion(NamedTuple):
+    name: str
+    value: str
+    hosts: list[str]
+    replaces: int | None  # The version that the approver was told would be replaced.
+
+
 class Vault:
+    _store: Store
+
     def __init__(self, seal: Seal, scrubber: Scrubber) -> None:
         self._seal, self._scrubber = seal, scrubber
         self.current: dict[str, SecretInfo] = {}
+        self.used: dict[str, int] = {}  # When each was last sent, to the minute.
         self._values: dict[tuple[str, int], str] = {}  # Earlier versions too: they may still work.
 
     async def load(self, store: Store) -> None:
+        self._store = store
         rows = await store.read("SELECT * FROM secrets WHERE sealed NOT NULL ORDER BY version")
         try:
             self._remember(rows)
@@ -43,20 +65,61 @@ class Vault:
     async def put(
         self, work: Work, name: str, value: str, hosts: list[str], replaces: int | None
     ) -> int:
-        """`replaces` is the version that the approver was told would be replaced."""
-        versions = "SELECT max(version), max(iif(sealed NOT NULL, version, NULL)) FROM secrets"
-        ((last, current),) = await work.db.rows(f"{versions} WHERE name = ?", name)
-        if current != replaces:
-            raise Conflict(f"The secret {name} has changed. Revise the request to replace it.")
-        version, listed = int(last or 0) + 1, to_json(hosts).decode()
-        sealed = self._seal.close(value.encode(), _place(name, version, listed))
-        rows = await work.db.execute(
-            "INSERT INTO secrets VALUES (?, ?, ?, ?, ?) RETURNING *",
-            *(name, version, listed, sealed, work.now),
-        )
-        work.emit("secret.stored", f"vault/{name}", version=version, hosts=hosts)
-        work.db.on_commit(partial(self._remember, rows))
+        (version,) = await self.put_all(work, [NewVersion(name, value, hosts, replaces)])
         return version
+
+    async def put_all(
+        self, work: Work, secrets: Sequence[NewVersion], kept: int = VERSIONS_KEPT
+    ) -> list[int]:
+        """Stores them, and erases all but the `kept` newest versions of each."""
+        versions = "SELECT max(version), max(iif(sealed NOT NULL, version, NULL)) FROM secrets"
+        stored: list[Row] = []
+        for name, value, hosts, replaces in secrets:
+            ((last, current),) = await work.db.rows(f"{versions} WHERE name = ?", name)
+            if current != replaces:
+                raise Conflict(f"The secret {name} has changed. Revise the request to replace it.")
+            version, listed = int(last or 0) + 1, to_json(hosts).decode()
+            sealed = self._seal.close(value.encode(), _place(name, version, listed))
+            stored += await work.db.execute(
+                "INSERT INTO secrets VALUES (?, ?, ?, ?, ?, NULL) RETURNING *",
+                *(name, version, listed, sealed, work.now),
+            )
+            old = "DELETE FROM secrets WHERE name = ? AND version <= ? RETURNING version"
+            for (erased,) in await work.db.execute(old, name, version - kept):
+                work.db.on_commit(partial(self._values.pop, (name, erased), None))
+            work.emit("secret.stored", f"vault/{name}", version=version, hosts=hosts)
+        work.db.on_commit(partial(self._remember, stored))
+        return [row["version"] for row in stored]
+
+    async def copy(
+        self, work: Work, name: str, version: int, hosts: list[str], replaces: int
+    ) -> int:
+        """Makes a new version with the value of an earlier one."""
+        if (value := self._values.get((name, version))) is None:
+            raise Conflict(f"Version {version} of the secret {name} is no longer kept.")
+        return await self.put(work, name, value, hosts, replaces)
+
+    async def history(self, work: Work, name: str) -> list[Row]:
+        """`version`, `hosts`, `created` and `used` of each kept version, newest first."""
+        return await work.db.rows(
+            """SELECT version, hosts, created, used FROM secrets
+               WHERE name = ? AND sealed NOT NULL ORDER BY version DESC""",
+            name,
+        )
+
+    async def reveal(self, call: "Call", name: str, version: int) -> tuple[str, set[str]]:
+        """For a running admin act: the value, and the devices on which that act was signed."""
+        if call.hold is None or call.tool.kind is not Kind.ADMIN:
+            raise NotFound("only a signed admin act reveals a secret")
+        if name not in self.current or self.current[name].version != version:
+            raise Conflict(f"The secret {name} has changed since this was asked.")
+        signed_on = await call.db.rows(
+            """SELECT device FROM signatures JOIN holds ON holds.id = hold
+               WHERE hold = ? AND signatures.round = holds.round AND device NOT NULL""",
+            call.hold,
+        )
+        call.emit("secret.revealed", f"vault/{name}", version=version)
+        return self._values[name, version], {device for (device,) in signed_on}
 
     async def remove(self, work: Work, name: str) -> None:
         # The rows stay, so that a later secret of this name never repeats a version.
@@ -65,6 +128,7 @@ class Vault:
             raise NotFound(f"no secret {name}")
         work.emit("secret.removed", f"vault/{name}")
         work.db.on_commit(partial(self.current.pop, name, None))
+        work.db.on_commit(partial(self.used.pop, name, None))
 
     def versions(self, names: Iterable[str], host: str) -> dict[str, int]:
         """The current version of each secret, all of which must be allowed to go to `host`."""
@@ -78,20 +142,25 @@ class Vault:
             found[name] = secret.version
         return found
 
-    def release(self, name: str, version: int | None, host: str) -> str:
+    def release(self, name: str, version: int | None, host: str, now: int) -> str:
         """The value, for egress alone. `version` is the one that was signed, if one was."""
         secret = self.current.get(name)
         if secret is None or host not in secret.hosts:
             raise Refused(f"The vault has no secret {name} that may go to {host}.")
         if version not in (None, secret.version):
             raise Refused(f"The secret {name} has changed. Revise the request to use the new one.")
+        if now - self.used.get(name, 0) >= MINUTE:
+            self.used[name] = now
+            self._store.append([], [], [(_USED, (now, name, secret.version))])
         return self._values[name, secret.version]
 
     def _remember(self, rows: list[Row]) -> None:
-        for name, version, hosts, sealed, created in rows:
+        for name, version, hosts, sealed, created, used in rows:
             value = self._seal.open(sealed, _place(name, version, hosts))
             self._values[name, version] = value.decode()
             self.current[name] = SecretInfo(name, version, from_json(hosts), created)
+            if used:
+                self.used[name] = used
         self._scrubber.learn((name, value) for (name, _), value in self._values.items())
 
 

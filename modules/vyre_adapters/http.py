@@ -40,7 +40,7 @@ class Login(NamedTuple):
     headers: Mapping[str, str] = _NONE
     basic: tuple[str, str] | None = None  # A user name and a password.
     form: Mapping[str, str] = _NONE  # Fields to add to a body that is a form.
-    path: str = ""  # The end of the address, where that is the secret.
+    url: str = ""  # In place of the one given, where the address is itself the secret.
     authority: str | None = None  # A certificate authority to trust in place of the system's.
 
 
@@ -126,7 +126,7 @@ class HttpClient:
             assert isinstance(body, bytes)
             fields = {name: permit.fill(value) for name, value in login.form.items()}
             body += b"&" + urlencode(fields).encode()
-        url += permit.fill(login.path)
+        url = permit.fill(login.url) or url
         permit.use(*destination_of(url))
         return self._pool(permit).send(
             *(method, url, sent, body),

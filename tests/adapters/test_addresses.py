@@ -22,6 +22,7 @@ def permit(port, host=NAME, private=False, signed_host=True):
         scrubber=scrubber,
         tool=SimpleNamespace(kind=Kind.READ),
         ended=False,
+        now=0,
         db=SimpleNamespace(writing=False),
     )
     route = Route(host=host, port=port, private=private, secrets={"key": None})
