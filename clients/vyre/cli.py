@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
-from typer.core import TyperGroup, TyperOption
+from typer._coercion import PassThroughRuntimeParam
+from typer.core import TyperArgument, TyperGroup, TyperOption
 from typer.main import get_command, get_group
 
 from vyre import errors
@@ -62,11 +63,23 @@ def _finish(command: "Command") -> "Command":
             _finish(verb)
         if command.commands:
             command.no_args_is_help = not command.invoke_without_command
+    for parameter in command.params:
+        if isinstance(parameter, TyperArgument | TyperOption):
+            _take_text_as_given(parameter)
     command.params.append(_json_option())
     return command
 
 
-def _json_option() -> "TyperOption":
+def _take_text_as_given(parameter: TyperArgument | TyperOption) -> None:
+    """Typer would load pydantic to turn text into text, which doubles the time of `vyre call`."""
+    described = parameter.type_descriptor
+    info = described.parameter_info
+    checks = (info.parser, info.pattern, info.min_length, info.max_length)
+    if described.validation_annotation in (str, str | None) and set(checks) == {None}:
+        parameter._runtime_param = PassThroughRuntimeParam(info, str)
+
+
+def _json_option() -> TyperOption:
     def choose(value: bool) -> None:
         output.mode.json |= value
 

@@ -27,6 +27,7 @@ from vyre_kernel.home import Home, write_durably
 from vyre_kernel.space import Space, open_space
 from vyre_kernel.values import JsonObject, to_json
 
+_STATE_FILE = "vyred.json"
 _GRACE_SECONDS = 10  # For replies under way. Acts under way are always waited for.
 
 
@@ -60,6 +61,8 @@ class _Server(uvicorn.Server):
         """In place of uvicorn's, which wakes ten times a second."""
         self._on_ready()
         await self._stop.wait()
+        # Clients trust the port while this file is there, so it goes before the port is let go.
+        (self._space.about.home.root / _STATE_FILE).unlink(missing_ok=True)
         self._space.wind_down()
 
 
@@ -101,7 +104,7 @@ async def _recover(home: Home) -> None:
 async def _serve(
     home: Home, options: argparse.Namespace, log: DaemonLog, report: Callable[[JsonObject], None]
 ) -> None:
-    state_file = home.root / "vyred.json"
+    state_file = home.root / _STATE_FILE
     state_file.unlink(missing_ok=True)
     settings = Settings.load(home.root)
     if options.url is not None:

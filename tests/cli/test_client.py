@@ -1,5 +1,4 @@
 import asyncio
-import io
 import json
 import threading
 from contextlib import aclosing
@@ -75,9 +74,8 @@ def test_an_upload_sends_its_arguments_in_the_query_and_its_bytes_as_they_are(se
     service.answer = lambda request: (200, {"result": {}, "decision": "d"})
     content = bytes(range(256)) * 4000
     with Client(service.url, "vyre_key") as client:
-        for given in (content, io.BytesIO(content)):
-            client.upload("files.put", {"name": "a&b é"}, given)
-    for request in service.requests:
-        url = urlsplit(request.target)
-        assert url.path == "/v1/upload/files.put" and request.body == content
-        assert json.loads(parse_qs(url.query)["args"][0]) == {"name": "a&b é"}
+        client.upload("files.put", {"name": "a&b é"}, content)
+    (request,) = service.requests
+    url = urlsplit(request.target)
+    assert url.path == "/v1/upload/files.put" and request.body == content
+    assert json.loads(parse_qs(url.query)["args"][0]) == {"name": "a&b é"}

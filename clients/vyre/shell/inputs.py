@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from getpass import getpass
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -82,7 +83,7 @@ def pairs(option: str, given: list[str] | None, separator: str = "=") -> dict[st
 def secret(label: str) -> str:
     """From a hidden prompt, or standard input less its last line break. Never from arguments."""
     if sys.stdin.isatty():
-        return str(typer.prompt(label, hide_input=True, err=True))
+        return getpass(f"{label}: ")
     if value := read_text(STDIN).removesuffix("\n"):
         return value
     raise Invalid(f"{label}: standard input is empty. Pipe it in, or run this at a terminal.")
