@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
-from typer._coercion import PassThroughRuntimeParam
-from typer.core import TyperArgument, TyperGroup, TyperOption
+from typer.core import TyperGroup, TyperOption
 from typer.main import get_command, get_group
 
 from vyre import errors
-from vyre.shell import output
+from vyre.shell import conversion, output
 
 if TYPE_CHECKING:
     from typer._click import Command, Context
@@ -63,20 +62,8 @@ def _finish(command: "Command") -> "Command":
             _finish(verb)
         if command.commands:
             command.no_args_is_help = not command.invoke_without_command
-    for parameter in command.params:
-        if isinstance(parameter, TyperArgument | TyperOption):
-            _take_text_as_given(parameter)
     command.params.append(_json_option())
     return command
-
-
-def _take_text_as_given(parameter: TyperArgument | TyperOption) -> None:
-    """Typer would load pydantic to turn text into text, which doubles the time of `vyre call`."""
-    described = parameter.type_descriptor
-    info = described.parameter_info
-    checks = (info.parser, info.pattern, info.min_length, info.max_length)
-    if described.validation_annotation in (str, str | None) and set(checks) == {None}:
-        parameter._runtime_param = PassThroughRuntimeParam(info, str)
 
 
 def _json_option() -> TyperOption:
@@ -116,6 +103,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    conversion.defer()
     app = typer.Typer(cls=_Words, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_root)
     root = get_group(app)
