@@ -22,7 +22,14 @@ from vyre_kernel.errors import (
     Upstream,
     VyreError,
 )
+from vyre_kernel.flows.checking import Check as FlowCheck
+from vyre_kernel.flows.definition import Definition as FlowDefinition
+from vyre_kernel.flows.definition import Plan as FlowPlan
+from vyre_kernel.flows.dry_run import DryRun
+from vyre_kernel.flows.engine import Flows
 from vyre_kernel.flows.expressions import Expression, expression
+from vyre_kernel.flows.reading import Unsound
+from vyre_kernel.flows.vocabulary import Errand
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need
 from vyre_kernel.holds import ROWS as HOLD_ROWS

@@ -25,6 +25,11 @@ Endpoint = Callable[["Gateway", "Request"], Awaitable["Response"]]
 FindSite = Callable[["Gateway", str], "ASGIApp | None"]
 
 
+class Announced(NamedTuple):
+    resource: str  # What such events lie under.
+    description: str
+
+
 class HttpRoute(NamedTuple):
     path: str
     methods: list[str]
@@ -59,6 +64,7 @@ class Module:
         self.migrations, self.services, self.calls = migrations, services, calls
         self.tools: list[Tool] = []
         self.grants: list[Grant] = []
+        self.events: dict[str, Announced] = {}
         self.routes: list[HttpRoute] = []
         self.sites: list[FindSite] = []
         self.subscriptions: list[tuple[OnEvent, Sequence[str]]] = []
@@ -93,6 +99,10 @@ class Module:
         for role in roles:
             name = f"{role}:{self.name}:{len(self.grants)}"
             self.grants.append(Grant(name, role, actions, resource, conditions=conditions))
+
+    def announce(self, event: str, resource: str, description: str) -> None:
+        """Declares an event that Flows may follow. Whoever may read its resource sees its data."""
+        self.events[event] = Announced(resource, description)
 
     def route(
         self, path: str, *methods: str, most_bytes: int = limits.ARGUMENT_BYTES

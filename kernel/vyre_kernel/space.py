@@ -19,13 +19,14 @@ from vyre_kernel.chain import NOBODY, Chain
 from vyre_kernel.egress import Egress
 from vyre_kernel.entrance import Entrance
 from vyre_kernel.errors import CannotStart, NotFound
+from vyre_kernel.flows.engine import Flows
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.holds import Holds
 from vyre_kernel.home import Home, Keyring
 from vyre_kernel.identity import Identity
 from vyre_kernel.jobs import Jobs
 from vyre_kernel.log import Log
-from vyre_kernel.module import Module
+from vyre_kernel.module import Announced, Module
 from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules
 from vyre_kernel.scrub import Scrubber
@@ -71,6 +72,8 @@ class Space:
         self.approvals = Approvals(self)
         self.worker = Worker(self)
         self.jobs = Jobs(self)
+        self.events: dict[str, Announced] = {}
+        self.flows = Flows(self)
         self.ready = asyncio.Event()  # Set once every module is up.
         self.background = Gateway(self, "kernel")
         self.gateways: dict[str, Gateway] = {}
@@ -129,6 +132,7 @@ class Space:
                 stack.push_async_callback(gateway.stop)
             stack.push_async_callback(self.worker.stop)
             stack.callback(self.wind_down)
+            await self.flows.start()
             await self.worker.start()
             self.background.start(self.jobs.run())
             self.ready.set()
@@ -147,11 +151,12 @@ class Space:
         offered = (
             *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
             *(self.entrance, self.holds, self.identity, self.log, self.passkeys),
-            *(gateway, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),
+            *(gateway, self.flows, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),
         )
         self.modules[module.name] = module
         self.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
         self.policy.admit(module.link, roles.MODULE)
+        self.events |= module.events
         for grant in module.grants:
             self.policy.add(grant)
         for handler, types in module.subscriptions:

@@ -46,8 +46,11 @@ class Subscription:
     def __init__(self, space: "Space", module: str, handler: OnEvent, types: Iterable[str]) -> None:
         self._space, self._module, self._handler = space, module, handler
         self._name, self._due = f"{module}.{handler.__name__}", asyncio.Event()
+        self.follow(types)
+
+    def follow(self, types: Iterable[str]) -> None:
         for kind in types:
-            space.store.subscribers.setdefault(kind, {})[self._name] = self._due.set
+            self._space.store.subscribers.setdefault(kind, {})[self._name] = self._due.set
 
     async def run(self) -> None:
         while True:

@@ -1,0 +1,105 @@
+"""The versions of Flows that people have turned on. Each acts under a link of its own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from vyre_kernel.call import Call
+from vyre_kernel.chain import Chain
+from vyre_kernel.errors import NotFound
+from vyre_kernel.flows.checking import Check
+from vyre_kernel.flows.definition import Plan, Trigger
+from vyre_kernel.flows.reading import Source
+from vyre_kernel.grants import Grant
+from vyre_kernel.identity import Principal
+from vyre_kernel.kinds import Kind
+from vyre_kernel.store import Row
+from vyre_kernel.transaction import Work
+from vyre_kernel.values import JsonObject, from_json, new_id, to_json
+from vyre_proof import digests
+
+if TYPE_CHECKING:
+    from vyre_kernel.space import Space
+
+
+@dataclass
+class Version:
+    link: str
+    flow: str
+    person: str
+    hash: str
+    texts: JsonObject
+    events: list[str]
+    due: int | None  # When its schedule next starts a run.
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_from(self.texts)
+
+    @property
+    def trigger(self) -> Trigger:
+        return self.plan.definition.trigger
+
+    @property
+    def chain(self) -> Chain:
+        return Chain((self.person, self.link))
+
+
+def plan_from(texts: JsonObject) -> Plan:
+    flows = {name: plan_from(inner) for name, inner in texts["flows"].items()}
+    return Plan(text=texts["text"], definition=Source(texts["text"]).definition, flows=flows)
+
+
+def hash_of(plan: Plan) -> str:
+    return digests.digest(digests.canonical(plan.texts()))
+
+
+class Versions:
+    def __init__(self, space: "Space") -> None:
+        self._space = space
+        self.by_link: dict[str, Version] = {}  # Earlier ones too: their runs go on.
+        self.live: dict[str, Version] = {}  # By the id of their Flow.
+
+    async def load(self) -> None:
+        for row in await self._space.store.read("SELECT * FROM flow_versions"):
+            self._remember(row)
+
+    async def turn_on(self, call: Call, flow: str, checked: Check, more: Iterable[str] = ()) -> str:
+        """Gives the new version's link. `more` names tools that its errands need it to have."""
+        space, plan = self._space, checked.plan
+        if call.hold is None or call.tool.kind is not Kind.ADMIN:
+            raise NotFound("only a signed admin act turns a Flow on")
+        link, person, trigger = new_id("flow:"), call.chain.person, plan.definition.trigger
+        await self.turn_off(call, flow)
+        named = Principal(link, plan.definition.name, person, (), {"flow": flow}, call.now)
+        await space.identity.save(call, named)
+        await space.tool_lists.extend(call, link, space.tool_lists.resolve([*checked.tools, *more]))
+        for resource in {space.events[kind].resource for kind in checked.events}:
+            await space.access.grant(call, Grant(new_id("g_"), link, frozenset({"read"}), resource))
+        (row,) = await call.db.execute(
+            "INSERT INTO flow_versions VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?) RETURNING *",
+            *(link, flow, person, hash_of(plan), to_json(plan.texts()), to_json(checked.events)),
+            *(trigger.next_after(call.now) if trigger.cron else None, call.now),
+        )
+        call.emit("flow.turned_on", f"flows/{flow}", name=named.name, hash=row["hash"])
+        call.db.on_commit(partial(self._remember, row))
+        return link
+
+    async def turn_off(self, work: Work, flow: str) -> None:
+        """No further run starts. Those under way go on."""
+        off = "UPDATE flow_versions SET live = 0, due = NULL WHERE flow = ? AND live RETURNING hash"
+        for (signed,) in await work.db.execute(off, flow):
+            work.emit("flow.turned_off", f"flows/{flow}", hash=signed)
+            work.db.on_commit(partial(self.live.pop, flow, None))
+            work.db.anchored = True
+
+    def _remember(self, row: Row) -> None:
+        texts, events = from_json(row["texts"]), from_json(row["events"])
+        version = Version(
+            row["link"], row["flow"], row["person"], row["hash"], texts, events, row["due"]
+        )
+        self.by_link[version.link] = version
+        if row["live"]:
+            self.live[version.flow] = version
+        self._space.flows.follow(version)
