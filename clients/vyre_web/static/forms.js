@@ -88,3 +88,14 @@ on("keydown", "form[data-tool] textarea", (textarea, event) => {
     textarea.form.querySelector("[type=submit]").click();
   }
 });
+
+// <fieldset data-when="NAME=VALUE"> shows, and counts, only while that is chosen.
+function showChosen(form) {
+  for (const part of form.querySelectorAll("fieldset[data-when]")) {
+    const [name, value] = part.dataset.when.split("=");
+    part.hidden = part.disabled = !new FormData(form).getAll(name).includes(value);
+  }
+}
+
+on("change", "form", showChosen);
+on("reset", "form", (form) => setTimeout(showChosen, 0, form));

@@ -1,0 +1,53 @@
+import { base64url, closed, on, prepare } from "../vyre.js";
+
+const find = (id) => document.getElementById(id);
+const url = `${document.documentElement.dataset.origin}/mcp`;
+let key = "";
+
+const CONFIGURATIONS = {
+  claude: (bearer) =>
+    `claude mcp add --transport http --scope user vyre ${url} --header 'Authorization: ${bearer}'`,
+  codex: (bearer) => `[mcp_servers.vyre]\nurl = "${url}"\nhttp_headers = { Authorization = "${bearer}" }`,
+  cursor: (bearer) =>
+    JSON.stringify({ mcpServers: { vyre: { url, headers: { Authorization: bearer } } } }, null, 2),
+  other: (bearer) => `Transport: streamable HTTP\nURL: ${url}\nHeader: Authorization: ${bearer}`,
+};
+
+const withoutChoice = ({ choice, ...args }) => args;
+
+prepare("tools", withoutChoice);
+prepare("new-key", async (args) => {
+  key = `vyre_${base64url(crypto.getRandomValues(new Uint8Array(32)))}`;
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(key)));
+  const sha256 = [...hash].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  return { ...withoutChoice(args), sha256 };
+});
+
+function showKey() {
+  find("key").textContent = key;
+  find("configuration").textContent = CONFIGURATIONS[find("client").value](`Bearer ${key}`);
+}
+
+on("change", "#client", showKey);
+on("vyre:done", "#new-key", async () => {
+  showKey();
+  find("made-key").showModal();
+  await closed(find("made-key"));
+  key = "";
+  showKey();
+});
+
+/** A link from `vyre connect` fills the form in. Only the person submits it. */
+function takeLink() {
+  const link = new URLSearchParams(location.hash.slice(1));
+  const dialog = find("linked-key");
+  if (!dialog || !link.has("sha256") || document.querySelector("dialog[open]")) return;
+  const { agent, sha256 } = dialog.querySelector("form").elements;
+  agent.value = link.get("agent") ?? "";
+  sha256.value = link.get("sha256");
+  dialog.showModal();
+  closed(dialog).then(() => history.replaceState(null, "", location.pathname));
+}
+
+addEventListener("hashchange", takeLink);
+takeLink();
