@@ -96,6 +96,7 @@ def test_a_payment_leads_with_its_amount_and_an_unknown_one_waits(owner, agent, 
     add_shop(owner, service)
     service.answer = lambda request: (500, {})
     agent.ask("shop.refund", amount=4200, currency="EUR", order="1042")
+    page.reload()
     press(page, "Edit")
     page.get_by_label("amount").fill("42.5")
     press(page, "Save changes")

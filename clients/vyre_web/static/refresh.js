@@ -70,21 +70,25 @@ function patchChildren(shown, fresh, acted) {
   }
 }
 
-/** In a steady list, only the person's own act moves or replaces an item. New ones go at the end. */
+/**
+ * In a steady list, only the person's own act moves or replaces an item, and new ones go at the end.
+ * `acted` is null in a live update.
+ */
 function patchSteadily(list, fresh, acted) {
   const current = new Map([...fresh.children].map((item) => [keyOf(item), item]));
   let moved = false;
   for (const item of [...list.children]) {
     const now = current.get(keyOf(item));
-    const unwatched = document.hidden && !now && !isEdited(item) && !("partial" in list.dataset);
-    const inert = now && !item.nextElementSibling && !item.querySelector("[data-approve], form");
+    const gone = !now && !("partial" in list.dataset);
+    const changed = now && now.dataset.version !== item.dataset.version;
+    const cleared = gone && (acted || document.hidden) && !isEdited(item);
+    const inert = !item.nextElementSibling && !item.querySelector("[data-approve], form");
     current.delete(keyOf(item));
-    if (acted.includes(item) || unwatched || (inert && now.dataset.version !== item.dataset.version)) {
+    if (acted?.includes(item) || cleared || (changed && inert)) {
       swap(item, now);
       moved = true;
     } else if (item.hasAttribute("aria-busy")) behind = true;
-    else if (now && now.dataset.version !== item.dataset.version) markStale(item, true);
-    else if (!now && !("partial" in list.dataset)) markStale(item, false);
+    else if (changed || gone) markStale(item, !gone);
   }
   for (const item of current.values()) {
     list.append(item);
@@ -156,7 +160,7 @@ export function refreshLive() {
       const now = fresh.getElementById(region.id);
       if (aiming && !region.matches("[data-steady]") && region.querySelector(":is(a, button):hover")) {
         setTimeout(refreshLive, POINTER_REST_MS);
-      } else if (now) patch(region, now, []);
+      } else if (now) patch(region, now, null);
     }
     if (fresh) showWaiting(fresh.querySelector("[data-waiting]")?.textContent ?? "");
   });
