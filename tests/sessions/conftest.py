@@ -81,7 +81,7 @@ class Chat:
         """The frames up to the next of this kind, or else to the end of the process."""
         seen = Frames()
         while not (kind and seen and isinstance(seen[-1], kind)):
-            assert not (kind and seen.of(frames.TurnEnd)), seen
+            assert not (kind and seen and isinstance(seen[-1], frames.TurnEnd)), seen
             if self.unread:
                 seen.append(self.unread.pop(0))
                 continue

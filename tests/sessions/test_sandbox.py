@@ -1,10 +1,14 @@
 import asyncio
 import os
+import re
+import ssl
 import sys
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import trustme
 import uvloop
 
 from tests.harness.programs import program
@@ -105,9 +109,12 @@ def test_a_node_in_somebodys_home_does_not_show_that_home(box, tmp_path, monkeyp
 
 
 def test_a_masked_folder_is_empty_and_a_link_in_its_place_is_refused(box, tmp_path):
-    masked = replace(box, masked=["a/hooks"])
-    sh(box, "mkdir -p a/hooks; touch a/hooks/planted")
-    assert sh(masked, "ls a/hooks; touch a/hooks/new || echo no").stdout == b"no\n"
+    masked = replace(box, masked=["a/hooks/", "settings", "absent"])
+    sh(box, "mkdir -p a/hooks; touch a/hooks/planted; echo planted > settings")
+    assert (
+        sh(masked, "cat settings absent; ls a/hooks; touch a/hooks/new || echo no").stdout
+        == b"no\n"
+    )
     sh(box, f"rm -r a; ln -s {tmp_path} a")
     with pytest.raises(Invalid, match="a/hooks"):
         sh(masked, "true")
@@ -154,3 +161,30 @@ def test_a_mac_is_told_to_use_linux(box, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(Unavailable, match="needs Linux"):
         sh(box, "true")
+
+
+def test_the_usual_programs_use_the_proxy_and_trust_its_authority(box):
+    program("curl"), program("git"), program("npm")
+    authority, tls, agents = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    authority.issue_cert("packages.example").configure_cert(tls)
+    box = replace(box, door=box.vyre_home / "door", authority=box.vyre_home / "authority.pem")
+    authority.cert_pem.write_to_path(box.authority)
+
+    async def proxy(reader, writer):
+        with suppress(OSError, EOFError), closing(writer):
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await writer.start_tls(tls)
+            request = await reader.readuntil(b"\r\n\r\n")
+            agents.extend(re.findall(rb"(?i)user-agent: (\w+)", request))
+            writer.write(b"HTTP/1.1 404 No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+
+    async def scenario():
+        script = """url=https://packages.example
+            curl $url & git ls-remote $url/x & npm view x --registry $url &
+            pip download x --index-url $url & wait"""
+        async with await asyncio.start_unix_server(proxy, sock=sandbox.listen(box.door)):
+            await sandbox.run(box, ["sh", "-c", script])
+
+    asyncio.run(scenario())
+    assert set(agents) == {b"curl", b"git", b"npm", b"pip"}

@@ -47,15 +47,15 @@ class Sandbox:
     authority: Path | None = None  # The web proxy's certificate, in PEM.
     read_only: Mapping[str, Path] = field(default_factory=dict)
     writable: Mapping[str, Path] = field(default_factory=dict)
-    masked: Sequence[str] = ()  # Folders of the workspace that appear empty and read-only.
+    masked: Sequence[str] = ()  # Files, and folders/, of the workspace to show empty and read-only.
     env: Mapping[str, str] = field(default_factory=dict)
 
     def options(self) -> list[str]:
         options = [*_ISOLATION, "--proc", "/proc", "--dev", "/dev", *self._mounts()]
         for name, program in runtimes.programs().items():
             options += ["--symlink", str(program), f"{_BIN}/{name}"]
-        for folder in self.masked:
-            options += _emptied(self._mask(folder))
+        for name in self.masked:
+            options += self._mask(name)
         for name, value in self._environment().items():
             options += ["--setenv", name, value]
         return [*options, "--remount-ro", "/", "--chdir", WORKSPACE]
@@ -92,13 +92,15 @@ class Sandbox:
             mounts[_AUTHORITY] = self.authority
         return mounts
 
-    def _mask(self, folder: str) -> str:
-        if self.workspace:
-            path = self.workspace.resolve() / folder
-            on_the_way = (path, path.parent)
-            if path.resolve() != path or any(part.is_file() for part in on_the_way):
-                raise Invalid(f"{folder} in the workspace must be a plain folder. Remove it.")
-        return f"{WORKSPACE}/{folder}"
+    def _mask(self, name: str) -> list[str]:
+        if self.workspace is None:
+            return []
+        path, inside = self.workspace.resolve() / name, f"{WORKSPACE}/{name}"
+        if any(part.is_symlink() for part in (path, *path.parents)) or path.parent.is_file():
+            raise Invalid(f"{name} in the workspace lies behind a link or a file. Remove that.")
+        if path.is_file():
+            return ["--ro-bind", str(_HERE / "empty"), inside.rstrip("/")]
+        return _emptied(inside) if name.endswith("/") else []
 
     def _environment(self) -> dict[str, str]:
         env = {

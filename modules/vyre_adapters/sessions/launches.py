@@ -41,7 +41,7 @@ def claude(spec: SessionSpec, resume: str) -> Launch:
         *("--tools", ",".join([*changing, *harmless, "AskUserQuestion"])),
         *("--allowedTools", ",".join(allowed)),
         *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
-        *("--append-system-prompt-file", INSTRUCTIONS),
+        *("--append-system-prompt-file", INSTRUCTIONS, "--system-prompt-snapshot", "off"),
         *([f"--resume={resume}"] if resume else []),
     ]
     env = {
@@ -67,7 +67,6 @@ def codex(spec: SessionSpec, resume: str) -> Launch:
     settings = {
         "model": spec.model,
         "model_provider": "vyre",
-        "developer_instructions": spec.instructions,
         "check_for_update_on_startup": False,
         "allow_login_shell": False,
         "web_search": "disabled",
@@ -86,8 +85,8 @@ def codex(spec: SessionSpec, resume: str) -> Launch:
         "mcp_servers.vyre.omit_tools_from": ["deferred", "code_mode"],
     }
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-    toml = "\n".join(lines).replace("\x7f", "\\u007f")  # The one escape that TOML adds to JSON's.
-    home = {".codex/config.toml": toml}
+    toml = "\n".join(lines)
+    home = {".codex/config.toml": toml, ".codex/AGENTS.md": spec.instructions}
     return Launch(["app-server", "--strict-config"], {"VYRE_MODEL_KEY": DUMMY_KEY}, home)
 
 
@@ -106,7 +105,7 @@ def copilot(spec: SessionSpec, resume: str) -> Launch:
         "COPILOT_PKG_CACHE_HOME": f"{INSTALL}/unpacked",
     }
     home = {".copilot/copilot-instructions.md": spec.instructions}
-    return Launch(arguments, env, home, masked=(".github/hooks",))
+    return Launch(arguments, env, home, masked=(".github/hooks/",))
 
 
 _OPENCODE_OFF = (
@@ -136,7 +135,9 @@ def opencode(spec: SessionSpec, resume: str) -> Launch:
         "lsp": False,
     }
     env = {f"OPENCODE_DISABLE_{part}": "1" for part in _OPENCODE_OFF}
-    return Launch(["acp", "--pure"], env | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
+    env["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+    # Whatever it is told, it runs the plugins that these name.
+    return Launch(["acp", "--pure"], env, masked=(".opencode/", "opencode.json", "opencode.jsonc"))
 
 
 def configured(spec: SessionSpec, agent: AcpAgent) -> Launch:

@@ -50,6 +50,7 @@ class Asked(Struct):
 class State(Struct, omit_defaults=True):
     run: str  # Names the process.
     provider: str
+    model: str = ""
     ask_first: bool = False
     conversation: str = ""  # The provider's name for it.
     resumable: bool = False

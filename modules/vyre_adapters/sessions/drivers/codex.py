@@ -32,6 +32,7 @@ class Codex(RpcDriver):
         # With a `cwd`, Codex would trust the workspace and load its settings.
         policy = "untrusted" if self.state.ask_first else "never"
         settings = {"approvalPolicy": policy, "sandbox": "danger-full-access"}
+        settings["model"] = self.state.model
         if self.state.resumable:
             thread = {"threadId": self.state.conversation, "excludeTurns": True}
             self.call("thread/resume", settings | thread)

@@ -25,7 +25,13 @@ class Copilot(Acp):
     def on_result(self, method: str, result: Json) -> None:
         if method == "session/prompt" and (message := self.state.notes.pop("error", None)):
             self.error(message)
-        super().on_result(method, result)
+        if method == "session/load":  # A loaded session keeps the model that it had.
+            choice = {"sessionId": self.state.conversation, "modelId": self.state.model}
+            self.call("session/set_model", choice)
+        elif method == "session/set_model":
+            self.ready()
+        else:
+            super().on_result(method, result)
 
     def count(self, input: object, output: object, cached: object) -> None:
         before, totals = self.state.counted, (number(input), number(output), number(cached))
