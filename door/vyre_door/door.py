@@ -18,7 +18,7 @@ from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
 from vyre_kernel.store import Row
 from vyre_kernel.tools import After, Download, Stream, Tool
-from vyre_kernel.values import JsonObject, from_json, new_id, parse_untrusted, to_json
+from vyre_kernel.values import JsonObject, from_json, new_decision, parse_untrusted, to_json
 
 
 @dataclass(slots=True)
@@ -49,12 +49,12 @@ class Door:
         parent: Call | None = None,
     ) -> Reply:
         """Checks, decides, runs and records one call. Raises a `VyreError` with scrubbed words."""
-        space, asked, decision = self.space, _Asked(name[:100]), new_id("d_")
+        space, asked, decision = self.space, _Asked(name[:100]), new_decision()
         db = parent.db if parent else space.transaction(writable=False)
         statements, call = db.statements, None
         try:
             if space.policy.paused and chain.delegated:
-                raise Unavailable("Agents are paused until an owner signs `vyre resume`.")
+                raise Unavailable("Agents are paused until an owner or admin signs `vyre resume`.")
             if (tool := space.tools.by_name.get(name)) is None:
                 raise NotFound("no such tool")
             call = Call(space, tool, db, chain, decision)
@@ -87,20 +87,20 @@ class Door:
             raise Invalid(f"Send {tool.name} to /v1/{route}/{tool.name}.")
         arguments = _parse(tool, raw)
         parsed = tool.input.parse(arguments)
-        asked.arguments = tool.input.record(parsed)
+        asked.arguments = call.recorded = tool.input.record(parsed)
         touched = tool.fixed_needs
         if not touched and (touched := tuple(await self._find_needs(call, parsed))):
             needs, verdict = (*needs, *touched), None
         asked.resource = touched[0].resource if touched else tool.reach
-        if not needs and tool.kind is Kind.READ:  # A module's call to a list, which filters.
-            verdict = Verdict(Effect.ALLOW)
-        elif verdict is None or space.rules.sources:
+        if verdict is None or space.rules.sources:
             verdict = self._judge(call, needs, asked.arguments)
 
         if verdict.effect is Effect.ASK:
             if nested or not tool.all_json:
                 raise NotFound(f"this call cannot be held, and {verdict.reason}")
-            return await self._ask(call, asked, arguments, parsed, needs, key)
+            facts = {"tool": asked.tool, "arguments": asked.arguments, "why": verdict.reason}
+            call.emit("call.asked", asked.resource, **facts)
+            return await self._ask(call, arguments, parsed, needs, key)
         if nested and tool.writes and not call.db.writable:
             raise NotFound("a write inside a read")
         call.emit("call.allowed", asked.resource, tool=tool.name, arguments=asked.arguments)
@@ -168,7 +168,12 @@ class Door:
         if isinstance(result, Stream):
 
             def still_allowed() -> bool:
-                verdict = authorize(space.policy, call.chain, Kind.READ, needs, space.clock())
+                now = space.clock()
+                verdict = authorize(space.policy, call.chain, Kind.READ, needs, now)
+                if verdict.effect is Effect.ALLOW:
+                    verdict = space.rules.tighten(
+                        verdict, call.chain, call.tool, call.recorded, now
+                    )
                 return verdict.effect is Effect.ALLOW or verdict.exhausted
 
             return Reply(call.decision, stream=streams.guard(space, call, result, still_allowed))
@@ -178,7 +183,6 @@ class Door:
     async def _ask(
         self,
         call: Call,
-        asked: _Asked,
         arguments: JsonObject,
         parsed: Any,
         needs: Sequence[Need],
@@ -186,7 +190,6 @@ class Door:
     ) -> Reply:
         space, request = self.space, self._repeats.identify(call, arguments, key)
         async with self._repeats.turn(request):
-            call.emit("call.asked", asked.resource, tool=asked.tool, arguments=asked.arguments)
             hold: Row | None = None
             if (earlier := await self._repeats.earlier(call, request)) and earlier["hold"]:
                 hold = await space.holds.get(call, earlier["hold"])

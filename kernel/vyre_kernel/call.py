@@ -12,7 +12,7 @@ from vyre_kernel.kinds import Kind
 from vyre_kernel.shapes import Route
 from vyre_kernel.tools import Download, Tool
 from vyre_kernel.transaction import Transaction, Work
-from vyre_kernel.values import JsonObject, new_id
+from vyre_kernel.values import JsonObject, new_decision
 from vyre_kernel.visibility import Rows, Where, readable
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class Call(ModuleWork):
     route: Route | None = None  # That hold's signed route, until its permit is taken.
     body: AsyncIterable[bytes] | None = None  # What is being uploaded, if the tool takes that.
     along: Along | None = None
+    recorded: JsonObject = {}  # The arguments, as the log and the rules see them.
     preparing = False
     reached_out = False
     ended = False
@@ -82,7 +83,7 @@ class Call(ModuleWork):
     def __init__(
         self, space: "Space", tool: Tool, db: Transaction, chain: Chain, decision: str = ""
     ) -> None:
-        super().__init__(space, tool.module, db, chain, decision or new_id("d_"))
+        super().__init__(space, tool.module, db, chain, decision or new_decision())
         self.tool = tool
         self.attached: list[Staged] = []
 
@@ -92,7 +93,10 @@ class Call(ModuleWork):
         Given the call's `arguments`, it applies the rules too.
         """
         space = self._space
-        verdict = authorize(space.policy, self.chain, self.tool.kind, needs, self.now)
+        if not needs and self.chain.by_module and self.tool.kind is Kind.READ:
+            verdict = Verdict(Effect.ALLOW)  # A module's call to a list, which filters.
+        else:
+            verdict = authorize(space.policy, self.chain, self.tool.kind, needs, self.now)
         if arguments is not None and verdict.effect is not Effect.DENY:
             verdict = space.rules.tighten(verdict, self.chain, self.tool, arguments, self.now)
         if verdict.exhausted:

@@ -1,7 +1,7 @@
 """The log's Merkle tree, its checkpoints, and the head that is kept in `keys/`."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 
 import structlog
@@ -11,6 +11,7 @@ from vyre_kernel.errors import CannotStart, Unavailable
 from vyre_kernel.home import Home, Keyring, write_durably
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Transaction, Work
+from vyre_kernel.values import to_json
 from vyre_proof import Unverified, checkpoints, events, exports, merkle
 from vyre_proof.checkpoints import Checkpoint
 
@@ -111,6 +112,25 @@ class Log:
         """The body and data of events, oldest first."""
         page = "SELECT body, data FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         return await self._store.read(page, (seq, most))
+
+    async def of_decision(self, decision: str, most: int) -> list[Row]:
+        """The body and data of a decision's events, oldest first."""
+        page = """SELECT body, data FROM events
+                  WHERE json_extract(CAST(body AS TEXT), '$.decision') = ? ORDER BY seq LIMIT ?"""
+        return await self._store.read(page, (decision, most))
+
+    async def changes(self, kind: str, before: int, path: str, values: Iterable[str]) -> list[Row]:
+        """The body and data of events of a type other than `call.*`, oldest first.
+
+        They have one of `values` as their resource or, given a JSON `path`, there in their data.
+        """
+        column, path = ("data", path) if path else ("body", "$.resource")
+        found = f"""SELECT body, data FROM events INDEXED BY changes_by_type
+                    WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0
+                    AND json_extract(CAST(body AS TEXT), '$.type') = ? AND seq < ?
+                    AND json_extract(CAST({column} AS TEXT), ?) IN (SELECT value FROM json_each(?))
+                    ORDER BY seq"""
+        return await self._store.read(found, (kind, before, path, to_json(list(values)).decode()))
 
     async def grown_past(self, seq: int) -> int:
         """Waits until the log has more than `seq` events, and gives its size."""

@@ -5,6 +5,10 @@ MIGRATIONS = [
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY, hash BLOB NOT NULL, body BLOB NOT NULL, data BLOB
     );
+    CREATE INDEX events_by_decision ON events (json_extract(CAST(body AS TEXT), '$.decision'));
+    -- Calls are most of the log, and would each pay for a place here.
+    CREATE INDEX changes_by_type ON events (json_extract(CAST(body AS TEXT), '$.type'))
+        WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0;
     -- The hash of the largest perfect subtree that ends after `size` events.
     CREATE TABLE tree (size INTEGER PRIMARY KEY, hash BLOB NOT NULL);
     CREATE TABLE space (epoch TEXT NOT NULL, paused INTEGER NOT NULL);

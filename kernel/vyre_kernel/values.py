@@ -22,6 +22,11 @@ def new_id(prefix: str) -> str:
     return prefix + os.urandom(12).hex()
 
 
+def new_decision() -> str:
+    """Begins with the time, so that the log's index of decisions grows at its end."""
+    return f"d_{wall_clock():011x}{os.urandom(8).hex()}"
+
+
 def wall_clock() -> int:
     return time.time_ns() // 1_000_000
 

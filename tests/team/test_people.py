@@ -1,19 +1,7 @@
 import pytest
 
 from tests.harness.callers import Person
-from tests.harness.daemon import Daemon
-from tests.harness.team import invite, make_group, new_code
-
-
-@pytest.fixture(scope="module")
-def founder(tmp_path_factory):
-    with Daemon(tmp_path_factory.mktemp("team") / "home") as daemon:
-        yield daemon.start().set_up()
-    assert daemon.complaints() == []
-
-
-def code_works(person, code):
-    return person.http.post("/v1/auth/enrol/options", json={"code": code, "name": "A"}).is_success
+from tests.harness.team import code_works, invite, make_group, new_code
 
 
 def roles(person):

@@ -13,12 +13,14 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Identity,
+    Invalid,
     JsonObject,
     Kind,
     Module,
     Need,
     NotFound,
     Principal,
+    Toolbox,
     ToolLists,
     filtered,
     iso_time,
@@ -26,8 +28,10 @@ from vyre_kernel.contract import (
     roles,
 )
 
-module = Module("keys", services={Identity, ToolLists})
-module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], "keys", person=SELF)
+module = Module("keys", services={Identity, Toolbox, ToolLists})
+module.allow([roles.MEMBER], [Kind.ADMIN], "keys", person=SELF)
+# A member who becomes a guest or an auditor can still see and end the keys that they made.
+module.allow(roles.RESTRICTED, [Kind.READ, Kind.WRITE], "keys", person=SELF)
 
 ToolNames = Annotated[list[Annotated[str, Field(max_length=100)]], Field(max_length=1000)]
 
@@ -52,11 +56,16 @@ def _existing(call: Call, name: str) -> Principal:
     return agent
 
 
-class NewKey(Agent):
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
-    """The hex SHA-256 of the key, which the client makes and keeps."""
+class Choice(Agent):
     tools: ToolNames | None = None
     """The tools that it may call, in place of the default."""
+    watch_only: bool = False
+    """Whether it only reads. With no `tools`, it gets every tool that you can read with."""
+
+
+class NewKey(Choice):
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+    """The hex SHA-256 of the key, which the client makes and keeps."""
 
 
 class ToolList(Content):
@@ -74,17 +83,34 @@ class KeyView(TypedDict):
     agent: str
     tools: list[str]
     offer_new_connections: bool
+    watch_only: bool
     created: str
+    used: str | None
 
 
-def _choose(call: Call, names: list[str] | None) -> list[str]:
-    lists = call.use(ToolLists)
-    return lists.default() if names is None else [tool.name for tool in lists.resolve(names)]
+def _choose(call: Call, args: Choice) -> list[str]:
+    """Only among the person's own tools, so that a hidden tool cannot be told from none."""
+    lists, own = call.use(ToolLists), call.tools()
+    if args.tools is None and args.watch_only:
+        return [tool.name for tool in own if tool.kind is Kind.READ and not tool.for_people]
+    if args.tools is None:
+        return lists.default()
+    known = {name for tool in own for name in (tool.name, tool.flat_name)}
+    if unknown := set(args.tools) - known - set(lists.default()):
+        raise Invalid(f"tools: there is no tool {min(unknown)}. See `vyre tools`.")
+    chosen = lists.resolve(args.tools)
+    if args.watch_only and (acting := [tool for tool in chosen if tool.kind is not Kind.READ]):
+        raise Invalid(f"tools: {acting[0].name} does more than read, and the key is watch-only.")
+    return [tool.name for tool in chosen]
+
+
+def _is_default(args: Choice) -> bool:
+    return args.tools is None and not args.watch_only
 
 
 async def _prepare_add(call: Call, args: NewKey) -> Issue:
-    known, tools, offer = _find(call, args.agent), _choose(call, args.tools), args.tools is None
-    if known and args.tools is None:  # A new key for an agent never widens what it may do.
+    known, tools, offer = _find(call, args.agent), _choose(call, args), _is_default(args)
+    if known and offer:  # A new key for an agent never widens what it may do.
         tools, offer = call.use(ToolLists).of(known.id), known.details["offer_new_connections"]
     return Issue(
         title=f"Replace the key of {args.agent}" if known else f"Give {args.agent} a key",
@@ -101,15 +127,18 @@ async def _equip(call: Call, agent: Principal, content: ToolList) -> KeyView:
     details = {**agent.details, "offer_new_connections": offer}
     await call.use(Identity).save(call, agent._replace(details=details))
     await lists.replace(call, agent.id, lists.resolve(content.tools))
-    return _view(agent._replace(details=details), content.tools)
+    return _view(call, agent._replace(details=details), content.tools)
 
 
-def _view(agent: Principal, tools: list[str]) -> KeyView:
+def _view(call: Call, agent: Principal, tools: list[str]) -> KeyView:
+    used, known = call.use(Identity).used.get(agent.id), call.use(Toolbox).by_name
     return {
         "agent": agent.name,
         "tools": tools,
         "offer_new_connections": agent.details["offer_new_connections"],
+        "watch_only": all(known[tool].kind is Kind.READ for tool in tools),
         "created": iso_time(agent.created),
+        "used": iso_time(used) if used else None,
     }
 
 
@@ -128,25 +157,20 @@ async def add(call: Call, content: Issue) -> KeyView:
     return view
 
 
-class NewTools(Agent):
-    tools: ToolNames | None = None
-    """The tools that it may call from now on. Leave it out for the default."""
-
-
 class Retooling(ToolList):
     gains: list[str]
     loses: list[str]
 
 
-async def _prepare_update(call: Call, args: NewTools) -> Retooling:
-    had, tools = call.use(ToolLists).of(_existing(call, args.agent).id), _choose(call, args.tools)
+async def _prepare_update(call: Call, args: Choice) -> Retooling:
+    had, tools = call.use(ToolLists).of(_existing(call, args.agent).id), _choose(call, args)
     return Retooling(
         title=f"Change what {args.agent} may do",
         agent=args.agent,
         tools=tools,
         gains=[tool for tool in tools if tool not in had],
         loses=[tool for tool in had if tool not in tools],
-        offer_new_connections=args.tools is None,
+        offer_new_connections=_is_default(args),
     )
 
 
@@ -171,4 +195,4 @@ class Keys(TypedDict):
 async def list_(call: Call, args: Args) -> Keys:
     """List your agents and their tools."""
     agents = sorted(call.use(Identity).live("agent", call.chain.person), key=lambda a: a.name)
-    return {"keys": [_view(agent, call.use(ToolLists).of(agent.id)) for agent in agents]}
+    return {"keys": [_view(call, agent, call.use(ToolLists).of(agent.id)) for agent in agents]}

@@ -25,6 +25,7 @@ from vyre_kernel.contract import (
 module = Module("system", services={About, Access, Identity, Passkeys})
 module.allow(roles.RESTRICTED, [Kind.READ], "system")
 module.allow(roles.RESTRICTED, [Kind.WRITE], "system/sign-in")
+module.allow([roles.MEMBER], [Kind.WRITE], "space/pause")
 
 
 class Text(Args):
@@ -48,6 +49,7 @@ class Status(TypedDict):
     paused: bool
     person: str
     name: str
+    role: str
     passkeys: list[JsonObject]
 
 
@@ -62,6 +64,7 @@ async def status(call: Call, args: Args) -> Status:
         "paused": call.use(Access).policy.paused,
         "person": person,
         "name": call.use(Identity).principals[person].name,
+        "role": call.use(Identity).principals[person].roles[0].removeprefix("role:"),
         "passkeys": await call.use(Passkeys).of(call, person),
     }
 
@@ -104,6 +107,13 @@ async def sign_out(call: Call, args: Args) -> JsonObject:
     if device is None or identity.principals[device].details["type"] != "sign-in":
         raise Conflict("Only a browser's sign-in can be ended this way.")
     await identity.revoke(call, device)
+    return {}
+
+
+@module.tool(kind=Kind.WRITE, resource="space/pause", person_only=True)
+async def pause(call: Call, args: Args) -> JsonObject:
+    """Stop every agent and Flow at once, until an owner or admin signs `system.resume`."""
+    await call.use(Access).set_paused(call, True)
     return {}
 
 
