@@ -2,9 +2,9 @@ import json
 from typing import Any
 
 import pytest
-from tests.harness.space import LocalSpace
 
 from tests.harness.daemon import eventually
+from tests.harness.space import LocalSpace
 from vyre_kernel import contract as k
 
 

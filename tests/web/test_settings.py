@@ -1,5 +1,6 @@
 """The vault, connections and keys, through their forms."""
 
+import shutil
 from hashlib import sha256
 
 from playwright.sync_api import expect
@@ -135,3 +136,23 @@ def test_a_link_from_the_cli_asks_for_nothing_by_itself(owner, page):
     press(page, "Continue")
     approve_in_dialog(page)
     assert Agent(owner.daemon, key).call("system.echo", text="hi") == {"text": "hi"}
+
+
+def test_paused_agents_are_announced_until_an_owner_signs(daemon, owner, browsers, tmp_path):
+    daemon.stop()
+    shutil.copytree(daemon.home / "data", tmp_path / "older")
+    daemon.start()
+    owner.add_agent()
+    daemon.stop()
+    shutil.rmtree(daemon.home / "data")
+    shutil.copytree(tmp_path / "older", daemon.home / "data")
+    daemon.vyre("recover", "--yes")
+    daemon.start()
+    owner.sign_in()
+    page = browsers.signed_in(owner)
+    expect(page.get_by_text("Agents are paused.")).to_be_visible()
+    screenshots(page, "paused")
+    press(page, "Resume")
+    approve_in_dialog(page)
+    expect(page.locator("#paused, .hold")).to_have_count(0)
+    assert owner.call("system.status")["paused"] is False
