@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
+from ssl import SSLError
 
 from vyre import errors
 from vyre.endpoints import Endpoint
@@ -87,7 +88,7 @@ class Transport:
         try:
             self._require_open()
             # The daemon may refuse a large body part-way. Its reply then says why.
-            with suppress(ConnectionError, TimeoutError):
+            with suppress(ConnectionError, TimeoutError, SSLError):
                 connection.request(method, path, body, headers)
             with _noticing_loss():
                 raw = connection.getresponse()

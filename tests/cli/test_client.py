@@ -1,12 +1,13 @@
 import asyncio
+import io
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.harness.daemon import eventually
+from tests.harness.daemon import Daemon, eventually
 from vyre import AsyncClient, Client, errors
 
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Hello", "reason": "Asked"}
@@ -70,12 +71,39 @@ def test_a_call_whose_reply_is_lost_is_not_repeated(service):
     assert len(service.requests) == 1
 
 
-def test_an_upload_sends_its_arguments_in_the_query_and_its_bytes_as_they_are(service):
-    service.answer = lambda request: (200, {"result": {}, "decision": "d"})
+def test_an_upload_comes_back_byte_for_byte(lab):
     content = bytes(range(256)) * 4000
-    with Client(service.url, "vyre_key") as client:
-        client.upload("files.put", {"name": "a&b é"}, content)
-    (request,) = service.requests
-    url = urlsplit(request.target)
-    assert url.path == "/v1/upload/files.put" and request.body == content
-    assert json.loads(parse_qs(url.query)["args"][0]) == {"name": "a&b é"}
+    with Client(lab.url, (lab.home / "keys/cli.token").read_text()) as client:
+        for given in (content, io.BytesIO(content), iter([content[:9], content[9:]])):
+            blob = client.upload("notes.upload", {"text": "a&b é+"}, given).result["blob"]
+            assert b"".join(client.download("notes.download", {"text": blob})) == content
+        with pytest.raises(errors.NotFound):
+            client.upload("no.tool", {}, io.BytesIO(content * 40))
+    assert lab.notes() == ["a&b é+"] * 3
+
+
+def test_call_uploads_and_saves_files(lab, tmp_path):
+    elsewhere = Daemon(tmp_path / "elsewhere")
+    elsewhere.environment |= {
+        "VYRE_URL": lab.url,
+        "VYRE_KEY": (lab.home / "keys/cli.token").read_text(),
+    }
+    (tmp_path / "in").write_bytes(b"\x00\xff\r\n")
+    uploaded = elsewhere.vyre("call", "notes.upload", "--upload", tmp_path / "in")
+    blob = json.loads(uploaded.stdout)["result"]["blob"]
+    elsewhere.vyre("call", "notes.download", json.dumps({"text": blob}), "-o", tmp_path / "out")
+    assert (tmp_path / "out").read_bytes() == b"\x00\xff\r\n"
+
+
+def test_a_wait_outlasts_a_restart(lab):
+    def waits():
+        return [e for e in lab.owner.events() if e["data"].get("tool") == "gate.get"]
+
+    agent = lab.owner.add_agent()
+    hold = agent.ask("bank.pay", amount=1)
+    with ThreadPoolExecutor() as threads, Client(lab.url, agent.key) as client:
+        outcome = threads.submit(client.wait, hold["id"])
+        eventually(waits)
+        lab.restart()
+        lab.owner.approve(hold)
+        assert outcome.result()["result"] == {"paid": 1}
