@@ -8,7 +8,7 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect
 
-from tests.harness.browser import approve_in_dialog, run_async
+from tests.harness.browser import approve_in_dialog, press, run_async
 from tests.harness.daemon import Daemon
 
 
@@ -30,10 +30,6 @@ async def call_over_mcp(url, key, tool, arguments):
     ):
         await session.initialize()
         return (await session.call_tool(tool, arguments)).structured_content
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def set_up(page, link):

@@ -100,9 +100,13 @@ def give_passkey(page, person):
     )
 
 
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
 def approve_in_dialog(page):
     """Approves the call that a form has just made."""
-    page.locator("#approval").get_by_role("button", name="Approve").click()
+    press(page.locator("#approval"), "Approve")
     page.locator("#approval").wait_for(state="hidden")
 
 

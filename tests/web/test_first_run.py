@@ -2,11 +2,13 @@
 
 from playwright.sync_api import expect
 
-from tests.harness.browser import add_authenticator, check_accessible, give_passkey, screenshots
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
+from tests.harness.browser import (
+    add_authenticator,
+    check_accessible,
+    give_passkey,
+    press,
+    screenshots,
+)
 
 
 def open_set_up(page, daemon):

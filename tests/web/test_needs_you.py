@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from playwright.sync_api import expect
 
-from tests.harness.browser import PHONE, check_accessible, screenshots
+from tests.harness.browser import PHONE, check_accessible, press, screenshots
 from tests.harness.daemon import eventually
 
 HOSTILE = "\"'></textarea><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
@@ -17,10 +17,6 @@ def ask(agent, text="Hello", **more):
 
 def card(page, hold):
     return page.locator(f".hold[data-key={hold['id']}]")
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
 
 
 def state(owner, hold):
@@ -179,7 +175,7 @@ def test_pages_are_accessible_in_light_and_dark_and_fit_a_phone(owner, browsers,
     file = {"name": "invoice-1042.pdf", "content": b64encode(bytes(48_000)).decode()}
     ask(agent, text, subject="Invoice 1042", reason="March is closed.", attachments=[file])
     agent.ask("shop.refund", amount="42.00", currency="EUR", order="1017")
-    page = browsers.signed_in(owner, viewport={"width": 1100, "height": 960})
+    page = browsers.signed_in(owner, viewport={"width": 1100, "height": 1116})
     screenshots(page, "needs-you")
     check_accessible(page)
     page.emulate_media(color_scheme="dark")

@@ -5,12 +5,8 @@ from hashlib import sha256
 
 from playwright.sync_api import expect
 
-from tests.harness.browser import approve_in_dialog, check_accessible, screenshots
+from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
 from tests.harness.callers import Agent
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
 
 
 def fill(within, **fields):
