@@ -1,0 +1,1 @@
+"""Git. The program runs only in the sandbox; `remote` speaks its protocol under a permit."""

@@ -1,0 +1,114 @@
+"""The repositories: a project's, a workspace's own, and the way from the second to the first.
+
+A workspace's own repository may do anything when git opens it. So git then sees nothing else that
+it could change, and all that comes out is a bundle, which is read in a repository of the daemon's.
+"""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from vyre_adapters.git.changes import lines
+from vyre_adapters.git.program import Git
+from vyre_kernel.contract import Call, Conflict
+from vyre_modules.projects import bounds, transfers
+from vyre_modules.projects.directory import Directory, Workspace, git_for, scratch
+
+PROJECT = "/project"
+LEFT_OUT = "node_modules/\n.venv/\n__pycache__/\n"  # Ignored in every workspace.
+
+
+def project_folder(call: Call, project: str) -> Path:
+    return call.use(Directory).projects.folder(project)
+
+
+def work_folder(call: Call, workspace: Workspace) -> Path:
+    return call.use(Directory).workspaces.folder(workspace.id) / "work"
+
+
+def lay_out(folder: Path, project: str | None = None) -> None:
+    """Makes an empty bare repository, which may borrow a project's objects."""
+    files = {
+        "HEAD": "ref: refs/heads/main\n",
+        "config": "[core]\nbare = true\nfsync = committed\nfsyncMethod = batch\n",
+        "info/attributes": "* !diff -filter\n",  # No file can hide its changes.
+        "info/exclude": LEFT_OUT,
+        "objects/info/alternates": f"{PROJECT}/objects\n" if project else "",
+    }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "refs").mkdir()
+
+
+def beside_project(call: Call, git: Git, project: str | None) -> Git:
+    return git.seeing({PROJECT: project_folder(call, project)}) if project else git
+
+
+def of_project(call: Call, project: str, *, writable: bool = False) -> Git:
+    mounts = {PROJECT: project_folder(call, project)}
+    return git_for(call).seeing(mounts, writable=writable).setting(GIT_DIR=PROJECT)
+
+
+def over(git: Git, folder: Path) -> Git:
+    return replace(git, box=replace(git.box, workspace=folder))
+
+
+def of_workspace(call: Call, workspace: Workspace) -> Git:
+    return over(git_for(call), work_folder(call, workspace))
+
+
+async def head_of(call: Call, workspace: Workspace) -> str:
+    head = await of_workspace(call, workspace).commit_of("HEAD")
+    if head is None or not re.fullmatch("[0-9a-f]{40}", head):
+        raise Conflict("The workspace has no commit yet. Commit its changes first.")
+    return head
+
+
+async def save_bundle(call: Call, workspace: Workspace, path: Path, known: list[str]) -> None:
+    """The workspace's HEAD, with all that leads to it except the `known` commits."""
+    script = "git bundle create -q - --ignore-missing HEAD --stdin"
+    excluded = lines([f"^{commit}" for commit in known])
+    bundle = of_workspace(call, workspace).stream(script, stdin=excluded)
+    await transfers.save(bundle, path, bounds.HISTORY_BYTES, "The workspace's history")
+
+
+@asynccontextmanager
+async def exported(call: Call, workspace: Workspace, head: str) -> AsyncIterator[Git]:
+    """A passing repository of the daemon's that has the project's commits, and `head`."""
+    assert workspace.project
+    project = of_project(call, workspace.project)
+    async with scratch(call) as folder:
+        lay_out(folder, workspace.project)
+        git = project.seeing({"/export": folder}, writable=True).setting(GIT_DIR="/export")
+        if await project.commit_of(head) is None:
+            known = (await project.text("rev-parse", "--branches", "--remotes")).split()
+            await save_bundle(call, workspace, folder / "bundle", known)
+            await git.raw("bundle", "unbundle", "/export/bundle")
+        yield git
+
+
+async def adopt(project: Git, pack: Path, *, strict: bool) -> None:
+    """Adds a pack's objects. `strict` refuses malformed ones, which old histories often have."""
+    script = 'git index-pack --stdin "$@" < /pack'
+    await project.seeing({"/pack": pack}).script(script, *(["--strict"] if strict else []))
+
+
+async def join(project: Git, commit: str, message: str) -> list[str]:
+    """Brings `commit` into the project's branch, or gives the paths that conflict."""
+    tip = await project.commit_of("HEAD")
+    if tip and await project.is_ancestor(commit, tip):
+        return []
+    if tip and not await project.is_ancestor(tip, commit):
+        tree, conflicts = await project.merge_trees(tip, commit)
+        if conflicts:
+            return conflicts
+        commit = await project.commit(tree, message, tip, commit)
+    await project.raw("update-ref", "HEAD", commit, tip or "")
+    return []
+
+
+def some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
