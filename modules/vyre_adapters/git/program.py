@@ -1,7 +1,7 @@
 """Runs git in the sandbox, where whatever a repository makes it do stays."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -65,7 +65,9 @@ class Git:
         done = await self._run(_shell(script, values), stdin, OUTPUT_BYTES)
         return _checked(done).decode(errors="replace").rstrip("\n")
 
-    async def stream(self, script: str, *values: str, stdin: bytes = b"") -> AsyncIterator[bytes]:
+    async def stream(
+        self, script: str, *values: str, stdin: bytes = b""
+    ) -> AsyncGenerator[bytes, None]:
         """The output of such a script. It must read all of `stdin` before it writes much."""
         command = _shell(script, values)
         process = await sandbox.spawn(self._box(), command, stderr=asyncio.subprocess.DEVNULL)

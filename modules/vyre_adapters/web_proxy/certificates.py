@@ -56,7 +56,9 @@ def authority(keys: Path) -> Authority:
 
 def _create(private: Path, public: Path) -> None:
     key = ec.generate_private_key(ec.SECP256R1())
-    only_signs_certificates = x509.KeyUsage(*[False] * 5, True, *[False] * 3)
+    only_signs_certificates = x509.KeyUsage(
+        False, False, False, False, False, True, False, False, False
+    )
     certificate = (
         _builder("Vyre web proxy", key, key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import cast
+from urllib.parse import quote
 
 import h11
 
@@ -30,15 +31,24 @@ CONNECTIONS = 256
 Relay = Callable[[JsonObject], Awaitable[Reply]]
 
 _TUNNEL = re.compile(r"(?:([A-Za-z0-9._-]{1,253})|\[([0-9A-Fa-f:.]{2,45})\]):(\d{1,5})")
+_PRINTABLE = bytes(range(32, 127))
 _DROPPED = {
     *("connection", "keep-alive", "transfer-encoding", "upgrade", "trailer", "alt-svc"),
     *("proxy-authenticate", "set-cookie"),
 }
 
 
-def reply_head(status: int, headers: Iterable[tuple[bytes, bytes]]) -> bytes:
-    named = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
-    return to_json([status, [pair for pair in named if pair[0].lower() not in _DROPPED]])
+def reply_head(status: int, headers: Iterable[tuple[str, str]]) -> bytes:
+    return to_json(
+        [
+            status,
+            [
+                (name, quote(value, safe=_PRINTABLE, errors="surrogateescape"))
+                for name, value in headers
+                if name not in _DROPPED
+            ],
+        ]
+    )
 
 
 class WebProxy:
@@ -100,8 +110,7 @@ class WebProxy:
         assert reply.download
         async with aclosing(cast(AsyncGenerator[bytes, None], reply.download.chunks)) as chunks:
             status, named = from_json(await anext(chunks))
-            pairs = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in named]
-            await client.send(h11.Response(status_code=status, headers=pairs))
+            await client.send(h11.Response(status_code=status, headers=named))
             async for chunk in chunks:
                 await client.send(h11.Data(chunk))
         await client.send(h11.EndOfMessage())

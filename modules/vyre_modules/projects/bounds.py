@@ -12,6 +12,7 @@ FOLDER_ENTRIES = 5000
 SNAPSHOT_FILES = 200_000  # That change at once. Linux has 90,000 in all.
 SNAPSHOT_BYTES = 2048 * limits.MIB
 HISTORY_BYTES = 2048 * limits.MIB  # Of an upload, a fetch or a merge.
+UNPACKED_BYTES = 16_384 * limits.MIB  # Of what is searched for secrets.
 
 PUSH_BYTES = 100 * limits.MIB  # Packed. It is sent from memory.
 PUSH_COMMITS = 5000

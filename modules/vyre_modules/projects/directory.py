@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from vyre_adapters.git.program import Git
+from vyre_adapters.http import HttpClient
 from vyre_adapters.sandbox import Sandbox
 from vyre_kernel.contract import (
     About,
@@ -30,7 +31,7 @@ from vyre_kernel.contract import (
 from vyre_modules.projects.manifest import module
 
 
-class Remote(msgspec.Struct, frozen=True):
+class Origin(msgspec.Struct, frozen=True):
     url: str
     username: str
     token: str | None  # A placeholder.
@@ -43,15 +44,17 @@ class Project(msgspec.Struct, frozen=True):
     name: str
     created: int
     description: str = ""
-    seats: dict[str, str] = {}
-    hosts: dict[str, str | None] = {}  # Each HOST:PORT, with the authority that it must show.
-    remote: Remote | None = None
+    hosts: dict[str, str | None] = {}  # Each approved host, with the authority that it must show.
+    remote: Origin | None = None
     fetched: int | None = None
     cloning: bool = False  # Until its first fetch succeeds.
 
     @property
     def resource(self) -> str:
         return f"projects/{self.id}"
+
+    def channel(self, to: str) -> str:
+        return f"{self.resource}/channels/{to}"
 
 
 class Workspace(msgspec.Struct, frozen=True):
@@ -96,7 +99,9 @@ class Table(Generic[R]):
         return [self._decoder.decode(body) for (body,) in rows]
 
     async def put(self, work: Work, record: R) -> R:
-        await work.db.execute(f"REPLACE INTO {self._name} VALUES (?, ?)", record.id, to_json(record))
+        await work.db.execute(
+            f"REPLACE INTO {self._name} VALUES (?, ?)", record.id, to_json(record)
+        )
         work.db.on_commit(partial(self.by_id.__setitem__, record.id, record))
         return record
 
@@ -137,6 +142,12 @@ async def load(work: ModuleWork) -> AsyncIterator[Directory]:
     for leftover in directory.scratch.iterdir():
         work.use(Gateway).start(asyncio.to_thread(_erase, leftover))
     yield directory
+
+
+@module.lifespan
+async def connect(work: ModuleWork) -> AsyncIterator[HttpClient]:
+    async with HttpClient() as client:
+        yield client
 
 
 def git_for(call: Call) -> Git:

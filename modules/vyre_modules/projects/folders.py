@@ -95,7 +95,7 @@ def _inside(root: Path, folder: str, path: str, create: bool = False) -> Iterato
 
 
 def entries(root: Path, path: str) -> Listing:
-    found = []
+    found: list[Entry] = []
     with _inside(root, path, path) as folder, os.scandir(folder) as scan:
         for entry in scan:
             if len(found) > bounds.FOLDER_ENTRIES:

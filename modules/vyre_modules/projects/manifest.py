@@ -14,6 +14,9 @@ from vyre_kernel.contract import (
     roles,
 )
 
+# Where data may go is for admins to say, so it lies outside what a project's managers hold.
+DESTINATIONS = "destinations/projects"
+
 module = Module(
     "projects",
     services={About, Access, Egress, Gateway, Identity, Jobs, Vault},

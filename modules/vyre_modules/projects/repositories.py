@@ -6,18 +6,37 @@ it could change, and all that comes out is a bundle, which is read in a reposito
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
-from vyre_kernel.contract import Call, Conflict
+from vyre_kernel.contract import Call, Conflict, TooLarge
 from vyre_modules.projects import bounds, transfers
 from vyre_modules.projects.directory import Directory, Workspace, git_for, scratch
 
 PROJECT = "/project"
+TRACKING = "refs/remotes/origin/"
 LEFT_OUT = "node_modules/\n.venv/\n__pycache__/\n"  # Ignored in every workspace.
+
+# What `git check-ref-format --branch` refuses.
+_NO_BRANCH = re.compile(
+    r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|(^|/)[./]|\.lock(/|$)|[./]$|^-|^(@|HEAD)?$"
+)
+
+
+def _branch(name: str) -> str:
+    name = name.strip().removeprefix("refs/heads/")
+    if _NO_BRANCH.search(name):
+        raise ValueError("give a branch name such as main or fix/login")
+    return name
+
+
+Branch = Annotated[str, Field(max_length=200), AfterValidator(_branch)]
 
 
 def project_folder(call: Call, project: str) -> Path:
@@ -112,3 +131,31 @@ async def join(project: Git, commit: str, message: str) -> list[str]:
 
 def some(paths: list[str]) -> str:
     return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
+
+
+async def branch_of(project: Git) -> str:
+    return (await project.text("symbolic-ref", "HEAD")).removeprefix("refs/heads/")
+
+
+async def remote_branches(project: Git) -> dict[str, str]:
+    """Where each of the remote's branches was at the last fetch or push."""
+    form = "--format=%(refname:lstrip=3) %(objectname)"
+    listed = (await project.text("for-each-ref", form, TRACKING)).split("\n")
+    return {line[:-41]: line[-40:] for line in listed if line}
+
+
+@asynccontextmanager
+async def changing(call: Call, project: str) -> AsyncIterator[Git]:
+    async with call.use(Directory).lock(project):
+        call.use(Directory).projects.get(project)
+        yield of_project(call, project, writable=True)
+
+
+async def refuse_secrets(call: Call, git: Git, revisions: list[str], place: str) -> None:
+    """Reads every object in the range: each version of each file, each name and each message."""
+    script = "git rev-list --objects --no-object-names --stdin | git cat-file --batch --buffer"
+    size = 0
+    async with aclosing(git.stream(script, stdin=lines(revisions))) as objects:
+        async for chunk in transfers.without_secrets(call, objects, place):
+            if (size := size + len(chunk)) > bounds.UNPACKED_BYTES:
+                raise TooLarge(f"{place} unpacks to over {bounds.UNPACKED_BYTES:,} bytes.")

@@ -66,4 +66,6 @@ def _joined(paths: list[bytes]) -> bytes:
 
 
 def _too_much(limit: str) -> TooLarge:
-    return TooLarge(f"The changes are over the limit of {limit}. List generated ones in .gitignore.")
+    return TooLarge(
+        f"The changes are over the limit of {limit}. List generated ones in .gitignore."
+    )

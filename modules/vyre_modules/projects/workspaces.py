@@ -89,7 +89,9 @@ async def add(call: Call, args: NewWorkspace) -> WorkspaceView:
         raise Conflict(f"{project.name} is not cloned yet. Its page says how that is going.")
     if sum(w.owner == owner for w in directory.workspaces.by_id.values()) >= bounds.WORKSPACES:
         raise Limit(f"You have {bounds.WORKSPACES:,} workspaces, which is the limit. Remove some.")
-    workspace = Workspace(new_id("w_"), call.scrubber.text(args.name), owner, args.project, call.now)
+    workspace = Workspace(
+        new_id("w_"), call.scrubber.text(args.name), owner, args.project, call.now
+    )
     history = History(call, workspace)
     call.db.on_rollback(partial(discard, call, directory.workspaces.folder(workspace.id)))
     await asyncio.to_thread(repositories.lay_out, history.folder, args.project)
