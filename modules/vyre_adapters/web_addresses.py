@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from vyre_kernel.contract import Call, Host, Invalid, Route, is_loopback
+from vyre_kernel.contract import PLACEHOLDER, Call, Host, Invalid, Route, is_loopback
 
 URL_LENGTH = 4096
 _PORTS = {"http": 80, "https": 443}
@@ -94,6 +94,13 @@ def _certificates(pem: str) -> str:
     return pem
 
 
+def _placeholder(text: str) -> str:
+    if not PLACEHOLDER.fullmatch(text):
+        raise ValueError("store it with `vyre vault put`, and give {{vault:NAME}}")
+    return text
+
+
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Certificates = Annotated[str, Field(max_length=20_000), AfterValidator(_certificates)]
+Placeholder = Annotated[str, AfterValidator(_placeholder)]

@@ -61,7 +61,8 @@ def test_planted_git_settings_do_not_run_or_hide_a_change(bench):
         echo '* filter=x -diff' > .gitattributes
     """
     bench.sh(f"""git init -q inner; cd inner; echo a > file; git add file
-                 git -c user.name=a -c user.email=a@example.com commit -qm a; {plant} cd ..; {plant}""")
+                 git -c user.name=a -c user.email=a@example.com commit -qm a
+                 {plant} cd ..; {plant}""")
     bench.snapshot()
     bench.sh("echo b > inner/file")
 

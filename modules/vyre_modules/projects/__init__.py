@@ -14,6 +14,14 @@ from vyre_modules.projects import (
 from vyre_modules.projects.manifest import module
 
 __all__ = [
-    *("contents", "hosts", "merging", "module", "projects", "pushing", "remotes"),
-    *("snapshots", "workbench", "workspaces"),
+    "contents",
+    "hosts",
+    "merging",
+    "module",
+    "projects",
+    "pushing",
+    "remotes",
+    "snapshots",
+    "workbench",
+    "workspaces",
 ]

@@ -68,7 +68,8 @@ async def instruct(call: Call, args: Instructions) -> JsonObject:
     call.refuse_secrets(text, "text")
     script = """
         test -z "$1" || git read-tree "$1"
-        git update-index --add --replace --cacheinfo "100644,$(git hash-object -w --stdin),AGENTS.md"
+        blob=$(git hash-object -w --stdin)
+        git update-index --add --replace --cacheinfo "100644,$blob,AGENTS.md"
         git write-tree
     """
     async with repositories.changing(call, args.project) as git:

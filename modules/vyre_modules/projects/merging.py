@@ -79,7 +79,7 @@ async def commit(call: Call, args: Committing) -> JsonObject:
     also=[(Kind.WRITE, "projects")],
 )
 async def merge(call: Call, args: Committing) -> JsonObject:
-    """Merge a workspace's work into its project. If the two conflict, the project stays as it is."""
+    """Merge a workspace's work into its project. On a conflict, the project stays as it is."""
     workspace = workspace_of(call, args)
     project = project_id(workspace)
     async with history_of(call, workspace) as history, scratch(call) as folder:

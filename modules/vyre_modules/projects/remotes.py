@@ -3,13 +3,13 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
 from vyre_adapters.git.remote import Listing, Remote
 from vyre_adapters.http import HttpClient, Login
-from vyre_adapters.web_addresses import BaseUrl, Certificates
+from vyre_adapters.web_addresses import BaseUrl, Certificates, Placeholder
 from vyre_kernel.contract import (
     PLACEHOLDER,
     Args,
@@ -42,16 +42,10 @@ def _not_ssh(url: object) -> object:
     return url
 
 
-def _placeholder(token: str) -> str:
-    if not PLACEHOLDER.fullmatch(token):
-        raise ValueError("store the token with `vyre vault put`, and give {{vault:NAME}}")
-    return token
-
-
 class Place(Args):
     url: Annotated[BaseUrl, BeforeValidator(_not_ssh)]
     """The repository's https address."""
-    token: Annotated[str, AfterValidator(_placeholder)] | None = None
+    token: Placeholder | None = None
     """`{{vault:NAME}}`, for an access token that may go to that host."""
     username: Annotated[str, Field(pattern=r"^[A-Za-z0-9._@+-]{1,100}$")] = "x-access-token"
     """The name that goes with the token. GitHub and GitLab take any."""
