@@ -1,6 +1,8 @@
 """The real programs against a scripted model. Each test reuses its process: some start slowly."""
 
 import json
+import os
+import select
 import shutil
 
 import pytest
@@ -109,6 +111,15 @@ def test_it_works_streams_is_interrupted_and_resumes(chat, models, service, name
     chat.do(chat.session.interrupt())
     seen = chat.until(frames.TurnEnd)
     assert (seen.text, troubles(seen), seen[-1].outcome) == ("", [], "interrupted")
+
+    os.mkfifo(chat.workspace / "pipe")
+    models.script(Shell("sleep 100 > pipe"))
+    chat.send("Do something slow.")
+    chat.until(frames.ToolStart)
+    with (chat.workspace / "pipe").open() as pipe:  # Open for as long as the command runs.
+        chat.do(chat.session.interrupt())
+        assert chat.until(frames.TurnEnd)[-1].outcome == "interrupted"
+        assert select.select([pipe], [], [], 20)[0]
     assert chat.turn("/model is a path, not a command").text == "Done."
     assert "/model is a path" in models.heard
     assert chat.stop() == []

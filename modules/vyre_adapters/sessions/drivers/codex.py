@@ -17,6 +17,8 @@ from vyre_adapters.sessions.drivers.rpc import RpcDriver
 from vyre_adapters.sessions.frames import Text, Thinking
 from vyre_adapters.sessions.interface import Answer, Turn
 
+_END_COMMANDS = "thread/backgroundTerminals/clean"
+
 # Families of notifications that tell a person nothing beyond what is mapped below.
 _QUIET = (
     *("thread/", "turn/", "item/", "account/", "mcpServer/", "model/", "remoteControl/", "skills/"),
@@ -26,7 +28,8 @@ _QUIET = (
 
 class Codex(RpcDriver):
     def greet(self) -> None:
-        self.call("initialize", {"clientInfo": {"name": "vyre", "version": "1"}})
+        client = {"name": "vyre", "version": "1"}
+        self.call("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
 
     def _open(self) -> None:
         # With a `cwd`, Codex would trust the workspace and load its settings.
@@ -73,6 +76,8 @@ class Codex(RpcDriver):
         elif method == "turn/start":
             self.error(message)
             self.end_turn("failed")
+        elif method == _END_COMMANDS:
+            self.notice(f"A command may still be running. {message}")
         elif method != "turn/interrupt":
             self.give_up(message)
 
@@ -114,6 +119,8 @@ class Codex(RpcDriver):
             case "turn/completed", {"turn": dict(turn)}:
                 if turn.get("status") == "failed":
                     self.error(words(mapping(turn.get("error")).get("message"), "The turn failed."))
+                if state.interrupted:  # Codex would leave its commands running.
+                    self.call(_END_COMMANDS, {"threadId": state.conversation})
                 self.end_turn("interrupted" if turn.get("status") == "interrupted" else "done")
             case "error", {"error": {"message": str(message)}}:
                 if params.get("willRetry"):
