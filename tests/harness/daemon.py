@@ -25,13 +25,13 @@ class Daemon:
     def __init__(self, home):
         self.home, self.process, self.port = home, None, 0
         self.environment = {**os.environ, "VYRE_HOME": str(home), "XDG_STATE_HOME": f"{home}-state"}
-        self.cleanup = ExitStack()
+        self.program, self.cleanup = [BIN / "vyred"], ExitStack()
 
     def start(self, *options):
         reading, writing = os.pipe()
         place = ["--home", self.home, "--port", str(self.port), "--log-to-file"]
         self.process = subprocess.Popen(
-            [BIN / "vyred", *place, "--report-fd", str(writing), *options],
+            [*self.program, *place, "--report-fd", str(writing), *options],
             pass_fds=[writing],
             env=self.environment,
         )

@@ -145,6 +145,7 @@ def _bank(lab):
     async def pay(call: Call, paying: Paying) -> JsonObject:
         """Pay an amount."""
         lab.paid.append((call.hold, paying.amount))
+        call.reached_out = True
         if lab.outcome:
             raise lab.outcome
         return {"paid": paying.amount}
