@@ -166,6 +166,7 @@ class Door:
         if isinstance(result, Download):
             return Reply(call.decision, download=result)
         if isinstance(result, Stream):
+            stands = space.identity.standing(call.chain)
 
             def still_allowed() -> bool:
                 now = space.clock()
@@ -174,7 +175,7 @@ class Door:
                     verdict = space.rules.tighten(
                         verdict, call.chain, call.tool, call.recorded, now
                     )
-                return verdict.effect is Effect.ALLOW or verdict.exhausted
+                return stands(now) and (verdict.effect is Effect.ALLOW or verdict.exhausted)
 
             return Reply(call.decision, stream=streams.guard(space, call, result, still_allowed))
         clean, encoded = space.scrubber.encode(cast(JsonObject, result))

@@ -13,6 +13,7 @@ from vyre_kernel.kinds import Kind
 from vyre_kernel.shapes import Content
 from vyre_kernel.states import OPEN
 from vyre_kernel.store import Row
+from vyre_kernel.tools import Tool
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, new_id, to_json
 from vyre_proof import digests
@@ -122,6 +123,8 @@ class Asking:
             prepared = await tool.prepare(call, parsed)
         else:
             prepared = PlainCall(title=f"Use {tool.name}", arguments=tool.input.record(parsed))
+            if not _survives(tool, prepared.arguments, parsed):
+                raise Conflict(f"{tool.name} takes what a card cannot show, so it cannot be held.")
         call.preparing, call.db.writable = False, True
         content = prepared.model_dump(mode="json")
         content = {name: value for name, value in content.items() if value is not None}
@@ -140,6 +143,14 @@ class Asking:
             await self._space.blobs.keep(work, staged, resource)
         content = from_json(hold["content"])
         work.emit("hold.prepared", resource, digest=hold["digest"], content=content)
+
+
+def _survives(tool: Tool, recorded: JsonObject, parsed: Any) -> bool:
+    """Whether arguments can be run from their record, in which a secret or a file is masked."""
+    try:
+        return bool(tool.input.parse(recorded) == parsed)
+    except Invalid:
+        return False
 
 
 def _pack(needs: Sequence[Need]) -> bytes:

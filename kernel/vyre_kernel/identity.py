@@ -75,6 +75,16 @@ class Identity:
         self.used[found.principal] = now
         return found.chain
 
+    def standing(self, chain: Chain) -> Callable[[int], bool]:
+        """Says later, given the time, whether a credential that now proves `chain` still does."""
+        proofs = [hashed for hashed, found in self._credentials.items() if found.chain == chain]
+
+        def stands(now: int) -> bool:
+            left = filter(None, map(self._credentials.get, proofs))
+            return not proofs or any(not one.expires or now < one.expires for one in left)
+
+        return stands
+
     def live(self, kind: str, person: str | None = None) -> list[Principal]:
         return [
             principal

@@ -50,9 +50,11 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
     for terms, granted in reach.items():
         tests = [_has(rows.attributes[name], value) for name, value in terms]
         if granted.isdisjoint(above):
+            # The inner SELECT keeps json_each's columns, such as `id`, from hiding the table's.
             covered = (
-                "EXISTS (SELECT 1 FROM json_each(?) AS granted WHERE granted.value || '/'"
-                f" = substr({rows.resource} || '/', 1, length(granted.value) + 1))"
+                "EXISTS (SELECT 1 FROM (SELECT value || '/' AS granted_prefix FROM json_each(?))"
+                f" WHERE substr({rows.resource} || '/', 1, length(granted_prefix))"
+                " = granted_prefix)"
             )
             tests.append(Where(covered, (to_json(granted).decode(),)))
         if not tests:

@@ -15,6 +15,7 @@ NOTES = vyre.Rows("notes", "'notes/' || folder", {})
 class Note(Args):
     folder: str = "inbox"
     text: str = ""
+    pin: vyre.Secret | None = None
 
 
 class Nested(Args):
