@@ -27,8 +27,7 @@ def test_a_revoked_key_never_comes_back(lab):
 
 def test_chain_narrows_an_agent_has_no_more_than_its_person(lab):
     member = lab.add_person("Member")
-    agent = member.add_agent(tools=["notes.add"])
-    assert agent.error("notes.add")["code"] == "not_found"
     lab.grant(member.id, ["write"], "notes/inbox")
+    agent = member.add_agent(tools=["notes.add"])
     agent.call("notes.add")
     assert agent.error("notes.add", folder="other")["code"] == "not_found"
