@@ -1,0 +1,1 @@
+"""The model APIs: which prompts may leave, and how replies come back."""

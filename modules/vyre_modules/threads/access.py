@@ -1,0 +1,55 @@
+"""Who takes part in a chat, as the facts that grants are checked against."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field, PlainSerializer
+
+from vyre_kernel.contract import Args, Call, Kind, ModuleWork, Need, NotFound, Row, Rows
+
+MESSAGE_CHARACTERS = 500_000
+
+Id = Annotated[str, Field(min_length=1, max_length=100)]
+# The log says that something was said, and how much. The words stay in the chat, and go with it.
+Unlogged = PlainSerializer(lambda words: f"({len(words)} long)", return_type=str)
+Words = Annotated[str, Field(max_length=MESSAGE_CHARACTERS), Unlogged]
+
+_READER = "? IN (SELECT person FROM thread_people WHERE thread = threads.id)"
+ROWS = Rows("threads", "'threads/' || threads.id", {"reader": _READER})
+
+
+class OneThread(Args):
+    id: Id
+    """The chat."""
+
+
+async def row_of(work: ModuleWork, thread: str) -> Row:
+    if (row := await work.db.row("SELECT * FROM threads WHERE id = ?", thread)) is None:
+        raise NotFound("no such chat")
+    return row
+
+
+async def need_of(work: ModuleWork, action: str, thread: str, *, owning: bool = False) -> Need:
+    rows = await work.db.rows(
+        """SELECT owner, person, writes FROM threads JOIN thread_people ON thread = id
+           WHERE id = ?""",
+        thread,
+    )
+    if not rows:
+        raise NotFound("no such chat")
+    owner = rows[0]["owner"]
+    writers = [owner] if owning else [row["person"] for row in rows if row["writes"]]
+    facts = {"owner": owner, "reader": [row["person"] for row in rows], "writer": writers}
+    return Need(action, f"threads/{thread}", facts)
+
+
+async def the_thread(call: Call, args: OneThread) -> Sequence[Need]:
+    return [await need_of(call, call.tool.kind, args.id)]
+
+
+async def own_thread(call: Call, args: OneThread) -> Sequence[Need]:
+    return [await need_of(call, call.tool.kind, args.id, owning=True)]
+
+
+async def writable_thread(call: Call, args: OneThread) -> Sequence[Need]:
+    return [await need_of(call, Kind.WRITE, args.id)]

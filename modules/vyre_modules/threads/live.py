@@ -1,0 +1,67 @@
+"""A seat whose provider is running: its socket, its session, and the task that reads it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import structlog
+
+from vyre_adapters.session_socket import SessionSocket
+from vyre_adapters.sessions import frames
+from vyre_adapters.sessions.interface import Session, SessionSpec
+from vyre_kernel.contract import Gateway, Row, Unavailable
+from vyre_modules.threads.recorder import Recorder
+from vyre_modules.threads.wire import Wire
+
+if TYPE_CHECKING:
+    from vyre_adapters.sessions.local import LocalRunner
+
+_RETRY_SECONDS = 5
+
+
+class Live:
+    def __init__(self, spec: SessionSpec, wire: Wire, session: Session) -> None:
+        self.spec, self.wire, self.session = spec, wire, session
+        self.ended = asyncio.Event()  # The process is gone, and all that it said is stored.
+        self.stopping = False
+        self.used = asyncio.get_running_loop().time()
+
+    @classmethod
+    async def open(
+        cls, runner: "LocalRunner", seat: Row, spec: SessionSpec, wire: Wire, wake: Callable[[], None]
+    ) -> "Live":
+        """Attaches to the seat's process, or starts one. `wake` is called as turns and it end."""
+        socket = await SessionSocket(wire, wire.proxy).open(runner.listen(spec.id))
+        try:
+            live = cls(spec, wire, await runner.open(spec, seat["cursor"]))
+        except BaseException:
+            await socket.close()
+            raise
+        wire.gateway.start(live._read(wire.gateway, Recorder(seat), socket, wake))
+        return live
+
+    async def stop(self) -> None:
+        self.stopping = True
+        await self.session.stop()
+        await self.ended.wait()
+
+    async def _read(
+        self, gateway: Gateway, recorder: Recorder, socket: SessionSocket, wake: Callable[[], None]
+    ) -> None:
+        try:
+            async for batch in self.session.batches():
+                async with gateway.work(self.wire.chain) as work:
+                    recorder.record(work, batch)
+                if any(isinstance(frame, frames.TurnEnd) for frame in batch.frames):
+                    wake()
+        except Unavailable:
+            # The keeper still has the batch, so the room attaches again from the stored cursor.
+            structlog.get_logger().warning("cannot store a chat's frames", thread=self.wire.thread)
+            await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            with suppress(OSError):
+                await self.session.detach()
+            await socket.close()
+            self.ended.set()
+            wake()

@@ -1,0 +1,286 @@
+"""One chat while anything runs in it. It takes the chat's turns, one at a time.
+
+A turn's row says how far it has come, so a new daemon goes on from wherever the last one stopped:
+
+    queued -> begun (its message and `turn_start` are stored) -> started (the provider has it)
+           -> ended (the provider is done) -> gone (its changes and `turn_end` are stored)
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+import structlog
+
+from vyre_adapters.sessions.interface import AcpAgent, SessionSpec
+from vyre_kernel.contract import (
+    Chain,
+    JsonObject,
+    ModuleWork,
+    NotFound,
+    Row,
+    Unavailable,
+    VyreError,
+    from_json,
+    to_json,
+)
+from vyre_modules.threads import access, briefing, journal, seats
+from vyre_modules.threads.live import Live
+from vyre_modules.threads.wire import Wire
+
+if TYPE_CHECKING:
+    from vyre_modules.threads.rooms import Rooms
+
+IDLE_SECONDS = 600  # A provider holds 130 to 500 MB, and resumes in a second or so.
+_ATTEMPTS = 3
+_NOT_ALLOWED = "This was stopped: whoever asked, or the agent, may no longer work in this chat."
+_ANSWER_CHARACTERS = 2000
+
+
+class Room:
+    def __init__(self, rooms: "Rooms", thread: str) -> None:
+        self._rooms, self._gateway, self.thread = rooms, rooms.gateway, thread
+        self.lives: dict[str, Live] = {}  # By seat.
+        self.busy: str | None = None  # The seat whose turn it is.
+        self.attached = asyncio.Event()  # The process that a restart left running has been found.
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        """Returns once no turn waits and every provider sleeps."""
+        await self._attach()
+        self.attached.set()
+        while True:
+            self._woken.clear()
+            if turn := await self._turn("thread = ? ORDER BY number LIMIT 1", self.thread):
+                await self._take(turn)
+            elif not self._woken.is_set() and not await self._rest():
+                return
+
+    def _reading(self) -> ModuleWork:
+        return self._gateway.work(writable=False)
+
+    async def _turn(self, where: str, value: str) -> Row | None:
+        return await self._reading().db.row(f"SELECT * FROM thread_turns WHERE {where}", value)
+
+    async def _seat(self, seat: str) -> Row:
+        found = await self._reading().db.row("SELECT * FROM thread_seats WHERE id = ?", seat)
+        if found is None:
+            raise NotFound("the agent has left the chat")
+        return found
+
+    async def _attach(self) -> None:
+        for seat in await seats.of(self._reading(), self.thread):
+            if seat["session"] in self._rooms.survivors:
+                self._rooms.survivors.remove(seat["session"])
+                thread = await access.row_of(self._reading(), self.thread)
+                kept = from_json(seat["spec"])
+                wire = self._wire(thread, seat, Chain(tuple(from_json(seat["chain"]))), kept["api"])
+                with suppress(VyreError):
+                    await self._open(seat, msgspec.convert(kept["spec"], SessionSpec), wire)
+        if self.lives:
+            await self.recheck()
+
+    async def _rest(self) -> bool:
+        """Waits for something to do, and puts idle providers to sleep. Says whether to go on."""
+        self.lives = {seat: live for seat, live in self.lives.items() if not live.ended.is_set()}
+        if not self.lives:
+            return False
+        idlest = min(self.lives.values(), key=lambda live: live.used)
+        try:
+            async with asyncio.timeout_at(idlest.used + IDLE_SECONDS):
+                await self._woken.wait()
+        except TimeoutError:
+            await idlest.stop()
+        return True
+
+    async def recheck(self) -> None:
+        """Ends each session whose chain may no longer work here."""
+        for seat, live in list(self.lives.items()):
+            try:
+                if not live.stopping and not live.ended.is_set():
+                    await self._authorize(live.wire.chain)
+            except VyreError as error:
+                if seat == self.busy:
+                    async with self._gateway.work(live.wire.chain) as work:
+                        journal.note(work, self.thread, "error", _why(error))
+                await live.stop()
+
+    async def _authorize(self, chain: Chain) -> None:
+        await self._gateway.call(chain, "threads.may_work", {"id": self.thread})
+
+    async def _take(self, turn: Row) -> None:
+        chain, failure = Chain(tuple(from_json(turn["asker"]))), None
+        self.busy = turn["seat"]
+        try:
+            if turn["state"] == "queued" and not await self._begin(turn, chain):
+                return
+            try:
+                thread = await access.row_of(self._reading(), self.thread)
+                seat = await self._seat(turn["seat"])
+                chain = seats.chain_for(self._reading(), thread, seat, list(chain.links))
+                await self._see_through(turn["id"], thread, chain)
+            except VyreError as error:
+                failure = _why(error)
+            except Exception:
+                structlog.get_logger().exception("a turn failed", thread=self.thread)
+                failure = "It failed inside Vyre. The daemon's log has the details."
+            await self._finish(turn["id"], chain, failure)
+        finally:
+            self.busy = None
+
+    async def _begin(self, turn: Row, asker: Chain) -> bool:
+        """Says whether the turn was still there to begin."""
+        async with self._gateway.work(asker) as work:
+            begun = await work.db.execute(
+                """UPDATE thread_turns SET state = 'begun', first_frame = ?
+                   WHERE id = ? AND state = 'queued' RETURNING shown,
+                   (SELECT json_object('agent', name, 'provider', title, 'model', model)
+                    FROM thread_seats WHERE id = seat)""",
+                *(await journal.last(work, self.thread), turn["id"]),
+            )
+            for shown, seat in begun:
+                if not shown:
+                    journal.show_message(work, self.thread, from_json(turn["message"]))
+                start = {"type": "turn_start", "turn": turn["id"], **from_json(seat or "{}")}
+                journal.append(work, self.thread, [start])
+                journal.changed(work, self.thread)
+                work.emit("turn.started", f"threads/{self.thread}", turn=turn["id"])
+        return bool(begun)
+
+    async def _see_through(self, turn_id: str, thread: Row, chain: Chain) -> None:
+        live, attempts, interrupted = None, 0, False
+        while True:
+            self._woken.clear()
+            gone = live is None or live.ended.is_set()
+            turn = await self._turn("id = ?", turn_id)
+            if turn is None or turn["state"] == "ended":
+                return
+            if gone:
+                if turn["stopped"] and turn["state"] == "begun" and turn["seat"] not in self.lives:
+                    return
+                if (attempts := attempts + 1) > _ATTEMPTS:
+                    raise Unavailable("The provider keeps stopping. Send the message again.")
+                live, interrupted = await self._hand_over(turn, thread, chain), False
+                continue
+            assert live
+            if turn["stopped"] and not interrupted:
+                await live.session.interrupt()
+                interrupted = True
+            await self._woken.wait()
+
+    async def _hand_over(self, turn: Row, thread: Row, chain: Chain) -> Live:
+        """Gives the turn to a running provider. One that has it already ignores it."""
+        await self._authorize(chain)
+        seat = await self._seat(turn["seat"])
+        live = self.lives.get(seat["id"])
+        if live and (live.stopping or live.ended.is_set()):
+            await live.ended.wait()
+            seat, live = await self._seat(turn["seat"]), None
+        if turn["state"] == "started" and live:
+            return live
+        spec, api = await self._spec(thread, seat, chain)
+        if live and live.spec != spec:
+            await live.stop()
+            seat, live = await self._seat(turn["seat"]), None
+        async with self._gateway.work(chain) as work:
+            work.db.later(
+                "UPDATE thread_seats SET chain = ?, spec = ? WHERE id = ?",
+                *(to_json(chain.links), to_json({"spec": spec, "api": api}), seat["id"]),
+            )
+        if turn["state"] == "begun":
+            await self._snapshot(thread, None)  # Edits by hand are no part of this turn's changes.
+        if live is None:
+            await self._rooms.make_room()
+            live = await self._open(seat, spec, self._wire(thread, seat, chain, api))
+        live.wire.chain, live.wire.account, live.wire.budget = chain, seat["account"], thread["budget"]
+        if turn["state"] == "begun":
+            await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
+        return live
+
+    async def _as_owner(self, thread: Row, tool: str, **arguments: object) -> JsonObject:
+        arguments["workspace"] = thread["workspace"]
+        return (await self._gateway.call(Chain((thread["owner"],)), tool, arguments)).result or {}
+
+    async def _spec(self, thread: Row, seat: Row, chain: Chain) -> tuple[SessionSpec, str]:
+        wish = {name: seat[name] for name in ("provider", "account", "model")}
+        try:
+            engine = (await self._gateway.call(chain, "providers.choose", wish)).result or {}
+        except VyreError:
+            raise Unavailable(
+                f"@{seat['name']} uses a model account or a program that is gone, or that is"
+                " somebody's own. Choose another in this chat's settings."
+            ) from None
+        place = await self._as_owner(thread, "workspaces.locate")
+        spec = SessionSpec(
+            id=seat["session"],
+            provider=seat["provider"],
+            model=seat["model"],
+            workspace=place["folder"],
+            instructions=briefing.instructions(seat),
+            ask_first=bool(thread["ask_first"]),
+            authority=place["authority"],
+            agent=msgspec.convert(engine["agent"], AcpAgent) if engine["agent"] else None,
+        )
+        return spec, engine["api"]
+
+    def _wire(self, thread: Row, seat: Row, chain: Chain, api: str) -> Wire:
+        place = (self.thread, thread["workspace"])
+        return Wire(self._gateway, *place, chain, api, seat["account"], thread["budget"])
+
+    async def _open(self, seat: Row, spec: SessionSpec, wire: Wire) -> Live:
+        self.lives[seat["id"]] = await Live.open(self._rooms.runner, seat, spec, wire, self.wake)
+        return self.lives[seat["id"]]
+
+    async def _snapshot(self, thread: Row, label: str | None) -> list[JsonObject]:
+        """The frames that tell what has changed in the workspace."""
+        try:
+            labelled = {"label": label} if label else {}
+            taken = await self._as_owner(thread, "workspaces.snapshot", **labelled)
+        except NotFound:
+            return []
+        except VyreError as error:
+            return [{"type": "notice", "message": f"The changes were not recorded. {error}"}]
+        return [{"type": "changes", **taken}] if taken["snapshot"] else []
+
+    async def _finish(self, turn_id: str, chain: Chain, failure: str | None) -> None:
+        reading = self._reading()
+        if (turn := await self._turn("id = ?", turn_id)) is None:
+            return
+        thread = await access.row_of(reading, self.thread)
+        outcome = turn["outcome"] or ("failed" if failure else "interrupted")
+        if live := self.lives.get(turn["seat"]):
+            live.used = asyncio.get_running_loop().time()
+            if turn["state"] != "ended":
+                await live.stop()
+        told = [{"type": "error", "message": failure}] if failure else []
+        if turn["state"] != "begun":
+            told += await self._snapshot(thread, f"Turn {turn_id}")
+        whole, closing = await briefing.answer_of(reading, self.thread, turn["first_frame"])
+        seat = await reading.db.row("SELECT name FROM thread_seats WHERE id = ?", turn["seat"])
+        async with self._gateway.work(chain) as work:
+            end = {"type": "turn_end", "turn": turn_id, "outcome": outcome}
+            journal.append(work, self.thread, [*told, end])
+            if whole and seat:
+                speaker, n = f"@{seat['name']}", turn["first_frame"] + 1
+                journal.add_passage(work, self.thread, turn_id, speaker, whole, n)
+            work.db.later(_SEEN, self.thread, turn["seat"], turn["outcome"] not in (None, "failed"))
+            work.db.later("DELETE FROM thread_turns WHERE id = ?", turn_id)
+            work.db.later("DELETE FROM thread_questions WHERE thread = ?", self.thread)
+            journal.changed(work, self.thread)
+            facts = {"turn": turn_id, "outcome": outcome, "purpose": thread["purpose"]}
+            if thread["purpose"]:  # Whoever started a job follows it by this event.
+                facts |= {"answer": closing[:_ANSWER_CHARACTERS], "error": failure}
+            work.emit("turn.ended", f"threads/{self.thread}", thread=self.thread, **facts)
+
+
+# -1 marks a provider that lost its conversation. Its next turn brings all of it.
+_SEEN = """UPDATE thread_seats SET seen = CASE WHEN seen = -1 THEN 0 WHEN NOT ?3 THEN seen ELSE
+           coalesce((SELECT max(id) FROM thread_passages WHERE thread = ?1), 0) END WHERE id = ?2"""
+
+
+def _why(error: VyreError) -> str:
+    return _NOT_ALLOWED if isinstance(error, NotFound) else str(error)
