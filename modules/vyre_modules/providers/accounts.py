@@ -189,12 +189,12 @@ async def _prepare_add(call: Call, args: NewAccount) -> Opening:
     if args.key is None and args.type != "compatible":
         raise Invalid(f"key: required for an account at {args.type}")
     account, (host, port) = new_id("pa_"), destination_of(base_url)
-    secret = f"model/{account}" if args.key else None
+    secret = f"model.{args.name}.{account[-6:]}" if args.key else None
     route = Route(
         host=host, port=port, secrets={secret: None} if secret else {}, private=args.private
     )
     return Opening(
-        title=f"Let {'the team’s' if args.shared else 'your'} chats send prompts to {host}",
+        title=f"Let {'all' if args.shared else 'your'} chats send prompts to {host}",
         channels={f"{ACCOUNTS}/{account}": route},
         account=account,
         base_url=base_url,

@@ -32,7 +32,7 @@ class Live:
         cls, runner: "LocalRunner", seat: Row, spec: SessionSpec, wire: Wire, wake: Callable[[], None]
     ) -> "Live":
         """Attaches to the seat's process, or starts one. `wake` is called as turns and it end."""
-        socket = await SessionSocket(wire, wire.proxy).open(runner.listen(spec.id))
+        socket = await SessionSocket(wire, wire.web_proxy().serve).open(runner.listen(spec.id))
         try:
             live = cls(spec, wire, await runner.open(spec, seat["cursor"]))
         except BaseException:

@@ -63,6 +63,7 @@ class Recorder:
                 body = work.scrubber.encode(told)[1]
                 later(_ASK, self._thread, frame.id, self._seat, body, work.now)
                 work.emit("question.asked", resource, question=frame.id, kind=frame.kind)
+                work.emit("attention.needed", resource, people=[work.chain.person])
                 journal.changed(work, self._thread)
             case frames.QuestionEnd():
                 answered = "DELETE FROM thread_questions WHERE thread = ? AND id = ?"

@@ -102,15 +102,19 @@ class Room:
         for seat, live in list(self.lives.items()):
             try:
                 if not live.stopping and not live.ended.is_set():
-                    await self._authorize(live.wire.chain)
+                    await self._authorize(live.wire.chain, live.wire.workspace)
             except VyreError as error:
                 if seat == self.busy:
                     async with self._gateway.work(live.wire.chain) as work:
                         journal.note(work, self.thread, "error", _why(error))
                 await live.stop()
 
-    async def _authorize(self, chain: Chain) -> None:
+    async def _authorize(self, chain: Chain, workspace: str) -> JsonObject:
+        """Where the work happens. A shell there reads the project, so each person needs a seat."""
         await self._gateway.call(chain, "threads.may_work", {"id": self.thread})
+        people = Chain(tuple(link for link in chain.links if link.startswith("person:")))
+        located = await self._gateway.call(people, "workspaces.locate", {"workspace": workspace})
+        return located.result or {}
 
     async def _take(self, turn: Row) -> None:
         chain, failure = Chain(tuple(from_json(turn["asker"]))), None
@@ -160,7 +164,7 @@ class Room:
             if turn is None or turn["state"] == "ended":
                 return
             if gone:
-                if turn["stopped"] and turn["state"] == "begun" and turn["seat"] not in self.lives:
+                if turn["stopped"] and turn["state"] == "begun" and live is None:
                     return
                 if (attempts := attempts + 1) > _ATTEMPTS:
                     raise Unavailable("The provider keeps stopping. Send the message again.")
@@ -174,7 +178,7 @@ class Room:
 
     async def _hand_over(self, turn: Row, thread: Row, chain: Chain) -> Live:
         """Gives the turn to a running provider. One that has it already ignores it."""
-        await self._authorize(chain)
+        place = await self._authorize(chain, thread["workspace"])
         seat = await self._seat(turn["seat"])
         live = self.lives.get(seat["id"])
         if live and (live.stopping or live.ended.is_set()):
@@ -182,7 +186,7 @@ class Room:
             seat, live = await self._seat(turn["seat"]), None
         if turn["state"] == "started" and live:
             return live
-        spec, api = await self._spec(thread, seat, chain)
+        spec, api = await self._spec(thread, seat, chain, place)
         if live and live.spec != spec:
             await live.stop()
             seat, live = await self._seat(turn["seat"]), None
@@ -201,20 +205,15 @@ class Room:
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
         return live
 
-    async def _as_owner(self, thread: Row, tool: str, **arguments: object) -> JsonObject:
-        arguments["workspace"] = thread["workspace"]
-        return (await self._gateway.call(Chain((thread["owner"],)), tool, arguments)).result or {}
-
-    async def _spec(self, thread: Row, seat: Row, chain: Chain) -> tuple[SessionSpec, str]:
+    async def _spec(self, thread: Row, seat: Row, chain: Chain, place: JsonObject) -> tuple[SessionSpec, str]:
         wish = {name: seat[name] for name in ("provider", "account", "model")}
         try:
             engine = (await self._gateway.call(chain, "providers.choose", wish)).result or {}
         except VyreError:
             raise Unavailable(
                 f"@{seat['name']} uses a model account or a program that is gone, or that is"
-                " somebody's own. Choose another in this chat's settings."
+                " somebody's own. Choose another in the chat's settings."
             ) from None
-        place = await self._as_owner(thread, "workspaces.locate")
         spec = SessionSpec(
             id=seat["session"],
             provider=seat["provider"],
@@ -237,9 +236,11 @@ class Room:
 
     async def _snapshot(self, thread: Row, label: str | None) -> list[JsonObject]:
         """The frames that tell what has changed in the workspace."""
+        owner, arguments = Chain((thread["owner"],)), {"workspace": thread["workspace"]}
+        if label:
+            arguments["label"] = label
         try:
-            labelled = {"label": label} if label else {}
-            taken = await self._as_owner(thread, "workspaces.snapshot", **labelled)
+            taken = (await self._gateway.call(owner, "workspaces.snapshot", arguments)).result or {}
         except NotFound:
             return []
         except VyreError as error:
@@ -258,7 +259,7 @@ class Room:
                 await live.stop()
         told = [{"type": "error", "message": failure}] if failure else []
         if turn["state"] != "begun":
-            told += await self._snapshot(thread, f"Turn {turn_id}")
+            told += await self._snapshot(thread, "A turn in the chat")
         whole, closing = await briefing.answer_of(reading, self.thread, turn["first_frame"])
         seat = await reading.db.row("SELECT name FROM thread_seats WHERE id = ?", turn["seat"])
         async with self._gateway.work(chain) as work:

@@ -38,26 +38,26 @@ class Wire:
     thread: str
     workspace: str
     chain: Chain
-    api: str | None = None  # The model API that its provider speaks. A terminal has none.
+    api: str = ""  # The model API that its provider speaks.
     account: str = ""
     budget: int | None = None
 
-    async def proxy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def web_proxy(self) -> WebProxy:
         def relay(request: JsonObject) -> Awaitable[Reply]:
             # The project's approved hosts bound what it reads, and no tool list does.
-            links = tuple(link for link in self.chain.links if not link.startswith("agent:"))
+            kinds = ("device:", "person:", "session:")
+            links = tuple(link for link in self.chain.links if link.startswith(kinds))
             arguments = {"workspace": self.workspace, **request}
             return self.gateway.call(Chain(links), "workspaces.proxy", arguments)
 
-        signer = authority(self.gateway.use(About).home.keys)
-        await WebProxy(signer, relay).serve(reader, writer, b"")
+        return WebProxy(authority(self.gateway.use(About).home.keys), relay)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, route = scope["path"], scope["path"].removeprefix(_MODEL)
         try:
-            if self.api and path in ("/mcp", "/mcp/"):
+            if path in ("/mcp", "/mcp/"):
                 await self.gateway.serve_mcp(self.chain, scope, receive, send)
-            elif self.api and scope["method"] == "POST" and ROUTES.get(route) == self.api:
+            elif scope["method"] == "POST" and ROUTES.get(route) == self.api:
                 await self._prompt(Request(scope, receive), route, send)
             else:
                 raise NotFound("no such route")

@@ -1,0 +1,218 @@
+"""Taking part in a chat: messages, drafts, stopping a turn, and answering questions."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from vyre_adapters.sessions.interface import Answer
+from vyre_kernel.contract import (
+    After,
+    Call,
+    Conflict,
+    Identity,
+    Invalid,
+    JsonObject,
+    Kind,
+    Limit,
+    ModuleWork,
+    Row,
+    from_json,
+    limits,
+    new_id,
+    to_json,
+)
+from vyre_modules.threads import access, files, journal, seats
+from vyre_modules.threads.access import Id, OneThread, Words, the_thread
+from vyre_modules.threads.manifest import module
+from vyre_modules.threads.rooms import Rooms, wake_on_commit
+
+QUEUED = 50
+VYRE = {"id": "vyre", "name": "Vyre"}  # The author of what no person wrote.
+_TITLE_CHARACTERS = 60
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_MENTION = re.compile(r"(?<![\w@/.])@([A-Za-z][\w-]*)(?![\w/-])")
+
+
+def addressed(text: str, everyone: Sequence[Row]) -> list[Row]:
+    """The agents that a person's message mentions, in that order, or else the chat's first."""
+    by_name = {seat["name"]: seat for seat in everyone}
+    names = dict.fromkeys(name.lower() for name in _MENTION.findall(_CODE.sub(" ", text)))
+    return [by_name[name] for name in names if name in by_name] or [everyone[0]]
+
+
+async def enqueue(
+    work: ModuleWork, thread: str, to: Sequence[Row], asker: Sequence[str], message: JsonObject
+) -> list[str]:
+    """A message is shown where it is answered. Until then it is `queued`."""
+    ((waiting,),) = await work.db.rows("SELECT count(*) FROM thread_turns WHERE thread = ?", thread)
+    if waiting >= QUEUED and message["author"] != VYRE:
+        raise Limit(f"{QUEUED} messages wait in this chat, which is the limit.")
+    message = work.scrubber.value({"id": new_id("m_"), "files": [], **message})
+    turns = [new_id("turn_") for _ in to]
+    for place, (turn, seat) in enumerate(zip(turns, to, strict=True)):
+        await work.db.execute(
+            """INSERT INTO thread_turns (id, thread, seat, asker, message, shown)
+               VALUES (?, ?, ?, ?, ?, ?)""",
+            *(turn, thread, seat["id"], to_json(asker), to_json(message).decode()),
+            bool(place or not waiting),
+        )
+    if waiting:
+        journal.append(work, thread, [{"type": "queued", **message}])
+    else:
+        journal.show_message(work, thread, message)
+    wake_on_commit(work, thread)
+    return turns
+
+
+async def say(
+    call: Call,
+    thread: Row,
+    text: str,
+    attached: Sequence[str] = (),
+    asker: Sequence[str] | None = None,
+) -> list[str]:
+    """Queues the calling person's message, or with `asker`, that chain's."""
+    text = call.scrubber.text(text.strip())
+    if not text and not attached:
+        raise Invalid("text: write a message, or attach a file.")
+    links, everyone = asker or call.chain.lasting.links, await seats.of(call, thread["id"])
+    (author,) = call.use(Identity).describe([call.chain.person if asker is None else links[-1]])
+    message = {"author": {"id": author["id"], "name": author["name"]}, "text": text}
+    message["files"] = [await files.described(call, thread["id"], file) for file in attached]
+    if any(seat["agent"] is None for seat in everyone):
+        await seats.ensure_chat_agent(call, thread["owner"])
+    if asker is None and "://" in text:
+        await call.call("web.mention", {"text": text})
+    await call.db.execute(
+        "UPDATE threads SET title = iif(title = '', ?, title), archived = 0 WHERE id = ?",
+        *(_title(text), thread["id"]),
+    )
+    to = addressed(text if asker is None else "", everyone)
+    return await enqueue(call, thread["id"], to, links, message)
+
+
+def _title(text: str) -> str:
+    line = " ".join(text[: 10 * _TITLE_CHARACTERS].partition("\n")[0].split())
+    line = "".join(filter(str.isprintable, line))
+    return line if len(line) <= _TITLE_CHARACTERS else line[:_TITLE_CHARACTERS].rstrip() + "…"
+
+
+class Draft(OneThread):
+    text: Words = ""
+
+
+class Message(Draft):
+    files: Annotated[list[Id], Field(max_length=20)] = []
+    """Ids from `threads.attach`."""
+
+
+async def _keep_draft(call: Call, thread: str, text: str) -> None:
+    keep = "UPDATE thread_people SET draft = ? WHERE thread = ? AND person = ?"
+    await call.db.execute(keep, call.scrubber.text(text), thread, call.chain.person)
+
+
+@module.tool(
+    kind=Kind.WRITE,
+    resource="threads",
+    needs=the_thread,
+    person_only=True,
+    most_bytes=2 * limits.MIB,
+)
+async def send(call: Call, args: Message) -> JsonObject:
+    """Send a message. @name picks who answers. It waits its turn if an agent is at work."""
+    thread = await access.row_of(call, args.id)
+    after = await journal.last(call, args.id)
+    await _keep_draft(call, args.id, "")
+    return {"turns": await say(call, thread, args.text, args.files), "after": after}
+
+
+@module.tool(
+    kind=Kind.WRITE,
+    resource="threads",
+    needs=the_thread,
+    person_only=True,
+    most_bytes=2 * limits.MIB,
+)
+async def save_draft(call: Call, args: Draft) -> JsonObject:
+    """Keep what you have typed, for any of your screens. Nobody else sees it."""
+    await _keep_draft(call, args.id, args.text)
+    return {}
+
+
+class Queued(OneThread):
+    message: Id
+
+
+async def drop_queued(call: Call, thread: str, message: str | None) -> list[str]:
+    """Drops one waiting message, or all of them, and gives their turns."""
+    dropped = await call.db.execute(
+        """DELETE FROM thread_turns WHERE thread = ?1 AND state = 'queued'
+           AND message ->> 'id' = coalesce(?2, message ->> 'id') RETURNING id, message ->> 'id'""",
+        *(thread, message),
+    )
+    for turn, said in dropped:
+        journal.append(call, thread, [{"type": "unqueued", "id": said, "turn": turn}])
+    journal.changed(call, thread)
+    return [turn for turn, _ in dropped]
+
+
+@module.tool(kind=Kind.WRITE, resource="threads", needs=the_thread, person_only=True)
+async def unqueue(call: Call, args: Queued) -> JsonObject:
+    """Take back a message that still waits."""
+    if not await drop_queued(call, args.id, args.message):
+        raise Conflict("That message no longer waits.")
+    return {}
+
+
+async def halt(call: Call, thread: str) -> bool:
+    """Stops the first turn, and any other agent's answer to the same message."""
+    first = "SELECT id, message FROM thread_turns WHERE thread = ? ORDER BY number LIMIT 1"
+    if (turn := await call.db.row(first, thread)) is None:
+        return False
+    await call.db.execute(
+        "UPDATE thread_turns SET stopped = 1 WHERE thread = ? AND message = ?",
+        *(thread, turn["message"]),
+    )
+    wake_on_commit(call, thread)
+    return True
+
+
+@module.tool(kind=Kind.WRITE, resource="threads", needs=the_thread, person_only=True)
+async def interrupt(call: Call, args: OneThread) -> JsonObject:
+    """Stop the answer that is under way. Messages that wait are then answered."""
+    return {"stopped": await halt(call, args.id)}
+
+
+Reply = Annotated[list[Annotated[str, Field(max_length=20_000)]], Field(max_length=50)]
+
+
+class Answering(OneThread):
+    question: Id
+    allow: bool = True
+    """False refuses a permission, or declines to answer."""
+    replies: Annotated[dict[str, Reply], Field(max_length=50), access.Unlogged] = {}
+    """For each prompt's id: the ids of choices, or your own words."""
+
+
+@module.tool(kind=Kind.WRITE, resource="threads", needs=the_thread, person_only=True)
+async def answer(call: Call, args: Answering) -> After:
+    """Answer an agent's question, or allow or refuse what it asks to do in its sandbox."""
+    find = "SELECT seat, body FROM thread_questions WHERE thread = ? AND id = ?"
+    if (question := await call.db.row(find, args.id, args.question)) is None:
+        raise Conflict("That question has been answered, or no longer waits.")
+    prompts = [prompt["id"] for prompt in from_json(question["body"])["prompts"]]
+    if args.allow and (unanswered := [one for one in prompts if not any(args.replies.get(one, ()))]):
+        raise Invalid(f"replies.{unanswered[0]}: choose an answer, or write your own.")
+    replies = call.scrubber.value({one: args.replies[one] for one in prompts if args.allow})
+
+    async def deliver() -> JsonObject:
+        room = call.use(Rooms).wake(args.id)
+        await room.attached.wait()
+        if (live := room.lives.get(question["seat"])) is None or live.ended.is_set():
+            raise Conflict("The agent that asked has stopped. Send it a message.")
+        await live.session.answer(Answer(args.question, args.allow, replies))
+        return {}
+
+    return After(deliver)
