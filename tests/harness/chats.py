@@ -1,9 +1,8 @@
 """Chats with the real providers' programs, which talk to the scripted model."""
 
-import asyncio
-
 import pytest
 
+from tests.harness.browser import run_async
 from tests.harness.daemon import Daemon
 from tests.harness.models import Models
 from tests.harness.providers import installed
@@ -33,15 +32,7 @@ def end_sessions(daemon):
             await runner.erase(session)
 
     daemon.stop()
-    run_apart(end())
-
-
-def run_apart(job):
-    """A browser test has an event loop running on its own thread already."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, job).result()
+    run_async(end())
 
 
 def said(frames):

@@ -105,7 +105,9 @@ async def choose(call: Call, args: Wish) -> JsonObject:
     if args.account:
         usable = [row for row in usable if args.account in (row["id"], row["name"])]
         if not usable:
-            raise Invalid(f"account: you have no account {args.account}. See `vyre providers list`.")
+            raise Invalid(
+                f"account: you have no account {args.account}. See `vyre providers list`."
+            )
     for program in sorted(programs, key=lambda program: program["state"] != "ready"):
         for row in usable:
             if program["api"] in from_json(row["apis"]):

@@ -44,10 +44,11 @@ class NewThread(Setting):
     """A first message."""
 
 
-async def open_thread(call: Call, args: Setting, purpose: str | None = None) -> tuple[Row, JsonObject]:
+async def open_thread(
+    call: Call, args: Setting, purpose: str | None = None
+) -> tuple[Row, JsonObject]:
     """The new chat, with no agent in it yet, and the engine that was chosen for one."""
-    outermost = not call.db.writing
-    call.db.writable = not outermost  # Cloning takes time, and the writer is everybody's.
+    call.db.writable = call.db.writing  # Cloning takes time, so the writer is not taken yet.
     engine = await args.settle(call)
     call.db.writable = True
     workspace = await call.call("workspaces.add", {"project": args.project, "name": "A chat"})
@@ -175,11 +176,9 @@ async def _replace_session(call: Call, thread: Row, seat: Row, engine: JsonObjec
     call.emit("sessions.ended", f"threads/{thread['id']}", sessions=[seat["session"]])
 
 
-async def _revoke_sessions(call: Call, place: str, value: str) -> None:
-    identity = call.use(Identity)
-    for session in identity.live("session"):
-        if session.details.get(place) == value:
-            await identity.revoke(call, session.id)
+async def _revoke_sessions(call: Call, place: Literal["thread", "seat"], which: str) -> None:
+    for session in seats.sessions_in(call, place, which):
+        await call.use(Identity).revoke(call, session)
 
 
 @module.tool(kind=Kind.WRITE, resource="threads", needs=own_thread, person_only=True)

@@ -38,4 +38,6 @@ async def tell_the_chat(work: ModuleWork, event: Event) -> None:
     text += " gate_get gives its exact content, and its result or error."
     if seats:
         asker = [link for link in chain.lasting.links if link != session.id]
-        await talk.enqueue(work, thread, seats, asker, {"author": talk.VYRE, "text": text, "hold": card})
+        await talk.enqueue(
+            work, thread, seats, asker, {"author": talk.VYRE, "text": text, "hold": card}
+        )

@@ -1,10 +1,10 @@
 """A chat's frames: numbered without gaps, scrubbed, and announced once they are durable."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Literal
-import asyncio
 
 from vyre_kernel.contract import JsonObject, ModuleWork, Notifier, from_json, iso_time
 from vyre_modules.threads.manifest import module

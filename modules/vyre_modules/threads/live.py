@@ -29,7 +29,12 @@ class Live:
 
     @classmethod
     async def open(
-        cls, runner: "LocalRunner", seat: Row, spec: SessionSpec, wire: Wire, wake: Callable[[], None]
+        cls,
+        runner: "LocalRunner",
+        seat: Row,
+        spec: SessionSpec,
+        wire: Wire,
+        wake: Callable[[], None],
     ) -> "Live":
         """Attaches to the seat's process, or starts one. `wake` is called as turns and it end."""
         socket = await SessionSocket(wire, wire.web_proxy().serve).open(runner.listen(spec.id))

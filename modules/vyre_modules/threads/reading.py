@@ -77,6 +77,7 @@ async def view(call: Call, thread_id: str) -> JsonObject:
             {**identity.describe([row["person"]])[0], "writes": bool(row["writes"])}
             for row in people
         ],
+        "sessions": seats.sessions_in(call, "thread", thread_id),
         "may_write": call.may(await access.need_of(call, Kind.WRITE, thread_id)),
         "may_change": call.may(await access.need_of(call, Kind.WRITE, thread_id, owning=True)),
         "draft": drafts[0] if drafts else "",

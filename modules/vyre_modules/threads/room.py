@@ -200,12 +200,18 @@ class Room:
         if live is None:
             await self._rooms.make_room()
             live = await self._open(seat, spec, self._wire(thread, seat, chain, api))
-        live.wire.chain, live.wire.account, live.wire.budget = chain, seat["account"], thread["budget"]
+        live.wire.chain, live.wire.account, live.wire.budget = (
+            chain,
+            seat["account"],
+            thread["budget"],
+        )
         if turn["state"] == "begun":
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
         return live
 
-    async def _spec(self, thread: Row, seat: Row, chain: Chain, place: JsonObject) -> tuple[SessionSpec, str]:
+    async def _spec(
+        self, thread: Row, seat: Row, chain: Chain, place: JsonObject
+    ) -> tuple[SessionSpec, str]:
         wish = {name: seat[name] for name in ("provider", "account", "model")}
         try:
             engine = (await self._gateway.call(chain, "providers.choose", wish)).result or {}

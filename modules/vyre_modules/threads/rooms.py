@@ -85,7 +85,9 @@ class Rooms:
             running = await self.runner.running() if self.folder.exists() else []
             waiting = {row[0] for row in await db.rows("SELECT DISTINCT thread FROM thread_turns")}
             for session in running:
-                if seat := await db.row("SELECT thread FROM thread_seats WHERE session = ?", session):
+                if seat := await db.row(
+                    "SELECT thread FROM thread_seats WHERE session = ?", session
+                ):
                     self.survivors.add(session)
                     waiting.add(seat[0])
                 else:

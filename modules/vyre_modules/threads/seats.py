@@ -1,16 +1,16 @@
 """The agents in a chat, and the principals that their calls come back as."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from vyre_kernel.contract import (
+    Access,
     Args,
     Call,
     Chain,
     Conflict,
     Grant,
-    Access,
     Identity,
     Invalid,
     JsonObject,
@@ -116,6 +116,12 @@ async def open_session(
 
 def link_of(session: str) -> str:
     return f"session:{session}"
+
+
+def sessions_in(work: ModuleWork, place: Literal["thread", "seat"], which: str) -> list[str]:
+    """Their links, with those of providers that were switched away from."""
+    sessions = work.use(Identity).live("session")
+    return [session.id for session in sessions if session.details.get(place) == which]
 
 
 def _chat_agent(work: ModuleWork, person: str) -> Principal | None:

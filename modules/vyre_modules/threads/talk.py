@@ -185,15 +185,24 @@ async def interrupt(call: Call, args: OneThread) -> JsonObject:
     return {"stopped": await halt(call, args.id)}
 
 
-Reply = Annotated[list[Annotated[str, Field(max_length=20_000)]], Field(max_length=50)]
+Reply = Annotated[str, Field(max_length=20_000)]
 
 
 class Answering(OneThread):
     question: Id
     allow: bool = True
     """False refuses a permission, or declines to answer."""
-    replies: Annotated[dict[str, Reply], Field(max_length=50), access.Unlogged] = {}
-    """For each prompt's id: the ids of choices, or your own words."""
+    chosen: dict[str, Reply | Annotated[list[Reply], Field(max_length=50)]] = {}
+    """For each prompt, by its place from "1": the id of a choice, or of several."""
+    written: Annotated[dict[str, Reply], access.Unlogged] = {}
+    """Your own words for a prompt, likewise."""
+
+    def reply(self, place: str) -> list[str]:
+        chosen = self.chosen.get(place, [])
+        given = [*([chosen] if isinstance(chosen, str) else chosen), self.written.get(place, "")]
+        if not (kept := [words for words in given if words.strip()]):
+            raise Invalid(f"written.{place}: choose an answer, or write your own.")
+        return kept
 
 
 @module.tool(kind=Kind.WRITE, resource="threads", needs=the_thread, person_only=True)
@@ -202,10 +211,8 @@ async def answer(call: Call, args: Answering) -> After:
     find = "SELECT seat, body FROM thread_questions WHERE thread = ? AND id = ?"
     if (question := await call.db.row(find, args.id, args.question)) is None:
         raise Conflict("That question has been answered, or no longer waits.")
-    prompts = [prompt["id"] for prompt in from_json(question["body"])["prompts"]]
-    if args.allow and (unanswered := [one for one in prompts if not any(args.replies.get(one, ()))]):
-        raise Invalid(f"replies.{unanswered[0]}: choose an answer, or write your own.")
-    replies = call.scrubber.value({one: args.replies[one] for one in prompts if args.allow})
+    prompts = enumerate(from_json(question["body"])["prompts"] if args.allow else (), 1)
+    replies = call.scrubber.value({one["id"]: args.reply(str(place)) for place, one in prompts})
 
     async def deliver() -> JsonObject:
         room = call.use(Rooms).wake(args.id)

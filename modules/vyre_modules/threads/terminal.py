@@ -86,7 +86,9 @@ async def shell(call: Call, args: Shell) -> Stream:
         with TemporaryDirectory(dir=box.door) as door:  # Each terminal acts as its own person.
             async with proxy.listening(Path(door)):
                 own = replace(box, door=Path(door))
-                terminal = await sandbox.open_terminal(own, argv, rows=args.rows, columns=args.columns)
+                terminal = await sandbox.open_terminal(
+                    own, argv, rows=args.rows, columns=args.columns
+                )
                 opened[name] = _Open(args.id, person, terminal)
                 try:
                     yield None, {"terminal": name}

@@ -9,9 +9,9 @@ from typing import cast
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
+from vyre_adapters.web_proxy import WebProxy, authority
 
 from vyre_adapters.models.prompts import ROUTES
-from vyre_adapters.web_proxy import WebProxy, authority
 from vyre_kernel.contract import (
     About,
     Chain,
@@ -65,7 +65,9 @@ class Wire:
             await _refusal(error)(scope, receive, send)
 
     async def _prompt(self, request: Request, route: str, send: Send) -> None:
-        headers = {name: request.headers[name] for name in _PROMPT_HEADERS if name in request.headers}
+        headers = {
+            name: request.headers[name] for name in _PROMPT_HEADERS if name in request.headers
+        }
         arguments = {"account": self.account, "route": route, "headers": headers}
         arguments |= {"purpose": self.thread, "budget": self.budget}
 
