@@ -19,8 +19,10 @@ def add_account(person, models, name="models", **options):
 
 def install_providers(daemon, *names):
     """Also ends the daemon's sessions with the test, since they outlive a daemon."""
-    (daemon.home / "providers").symlink_to(installed(*names))
-    daemon.cleanup.callback(end_sessions, daemon)
+    installs = installed(*names)
+    if not (daemon.home / "providers").exists():
+        (daemon.home / "providers").symlink_to(installs)
+        daemon.cleanup.callback(end_sessions, daemon)
 
 
 def end_sessions(daemon):

@@ -33,7 +33,8 @@ UNTITLED = "New chat"
 Items = AsyncGenerator[tuple[Need | None, JsonObject], None]
 Number = Annotated[int, Field(ge=0, le=2**62)]
 
-_STATE = """CASE WHEN EXISTS (SELECT 1 FROM thread_questions WHERE thread = threads.id) THEN 'asking'
+_STATE = """CASE
+    WHEN EXISTS (SELECT 1 FROM thread_questions WHERE thread = threads.id) THEN 'asking'
     WHEN EXISTS (SELECT 1 FROM thread_turns WHERE thread = threads.id) THEN 'working'
     ELSE 'idle' END AS state"""
 
@@ -240,7 +241,7 @@ async def search(call: Call, args: Search) -> JsonObject:
     )
     said = await call.db.rows(
         f"""SELECT threads.id, title, n, speaker, snippet(thread_search, 0, '', '', '…', 24)
-            FROM thread_search CROSS JOIN thread_passages ON thread_passages.id = thread_search.rowid
+            FROM thread_search CROSS JOIN thread_passages AS p ON p.id = thread_search.rowid
             CROSS JOIN threads ON threads.id = thread WHERE thread_search MATCH ? AND {mine.sql}
             ORDER BY thread_search.rowid DESC LIMIT ?""",
         *(" ".join(f'"{word}"' for word in words) + "*", *mine.parameters, args.limit),
