@@ -51,7 +51,7 @@ def install(
     known = [one["name"] for one in calls.call("providers.list")["programs"] if one["tested"]]
     if unknown := [name for name in names if name not in known]:
         output.fail(f"There is no provider {unknown[0]}. Choose from {', '.join(known)}.")
-    installer = [sys.executable, "-m", "vyre_adapters.sessions.install", home.root / "providers"]
+    installer = [sys.executable, "-m", "vyre_adapters.sessions.install", home.path / "providers"]
     programs = {}
     for name in names:
         with output.progress(f"Installing {name}"):

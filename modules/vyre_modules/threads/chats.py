@@ -76,7 +76,6 @@ async def add(call: Call, args: NewThread) -> JsonObject:
     """Start a chat."""
     thread, engine = await open_thread(call, args)
     await seats.add(call, thread, args, engine)
-    await seats.share_workspace(call, thread)
     if args.text.strip():
         await talk.say(call, thread, args.text)
     return await reading.view(call, thread["id"])
@@ -115,7 +114,6 @@ async def add_agent(call: Call, args: Joining) -> JsonObject:
     """Bring another agent into a chat. It answers when a person mentions it."""
     thread, engine = await access.row_of(call, args.id), await args.settle(call)
     seat = await seats.add(call, thread, args, engine)
-    await seats.share_workspace(call, thread)
     joined = f"@{seat['name']} joined: {seat['title']}, {seat['model']}."
     journal.note(call, args.id, "notice", joined)
     return await reading.view(call, args.id)
@@ -172,7 +170,6 @@ async def _replace_session(call: Call, thread: Row, seat: Row, engine: JsonObjec
         await seats.open_session(call, thread, seat["id"], engine["title"]),
         *(engine["provider"] if renamed else seat["name"], seat["id"]),
     )
-    await seats.share_workspace(call, thread)
     call.emit("sessions.ended", f"threads/{thread['id']}", sessions=[seat["session"]])
 
 
@@ -221,7 +218,7 @@ async def share(call: Call, args: Sharing) -> JsonObject:
         await call.db.execute(leave, args.id, person)
     else:
         await let_in(call, args.id, person, writes=args.access == "write")
-    await seats.share_workspace(call, thread)
+    await call.call("workspaces.share", await seats.people_of_workspace(call, thread))
     told = {"read": "can read", "write": "can take part in", "none": "is no longer in"}[args.access]
     journal.note(call, args.id, "notice", f"{name} {told} this chat.")
     call.emit("thread.shared", f"threads/{args.id}", person=person, access=args.access)

@@ -53,7 +53,6 @@ async def start_job(call: Call, args: Job) -> JsonObject:
     thread, engine = await chats.open_thread(call, args, args.purpose)
     asker = await _asker(call, thread["id"], args.asker, *agent.chain.links)
     await seats.add(call, thread, args, engine, Chain(agent.chain.links), args.tools)
-    await seats.share_workspace(call, thread)
     (turn,) = await talk.say(call, thread, args.text, asker=asker)
     return {"id": thread["id"], "workspace": thread["workspace"], "turn": turn}
 

@@ -162,7 +162,7 @@ async def follow(call: Call, args: Since) -> Stream:
             while True:
                 bell.clear()
                 page = await journal.read(call, args.id, after)
-                for frame in page or [None]:
+                for frame in page or [{}]:
                     if sharings != bells.sharings:
                         sharings, need = bells.sharings, await _readable(call, args.id)
                     if need is None or not call.may(need):

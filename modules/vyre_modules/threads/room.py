@@ -178,9 +178,11 @@ class Room:
 
     async def _hand_over(self, turn: Row, thread: Row, chain: Chain) -> Live:
         """Gives the turn to a running provider. One that has it already ignores it."""
-        place = await self._authorize(chain, thread["workspace"])
         seat = await self._seat(turn["seat"])
         live = self.lives.get(seat["id"])
+        if live is None or live.spec.id != seat["session"] or thread["purpose"]:
+            await self._open_workspace(thread)
+        place = await self._authorize(chain, thread["workspace"])
         if live and (live.stopping or live.ended.is_set()):
             await live.ended.wait()
             seat, live = await self._seat(turn["seat"]), None
@@ -208,6 +210,14 @@ class Room:
         if turn["state"] == "begun":
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
         return live
+
+    async def _open_workspace(self, thread: Row) -> None:
+        """To the chat's sessions, and in a job to each person in its chain."""
+        reading = self._reading()
+        sharing = await seats.people_of_workspace(reading, thread) if thread["purpose"] else {}
+        sharing["workspace"] = thread["workspace"]
+        sharing["sessions"] = seats.sessions_in(reading, "thread", self.thread)
+        await self._gateway.call(Chain((thread["owner"],)), "workspaces.share", sharing)
 
     async def _spec(
         self, thread: Row, seat: Row, chain: Chain, place: JsonObject

@@ -155,13 +155,11 @@ def chain_for(work: ModuleWork, thread: Row, seat: Row, asker: list[str]) -> Cha
     return Chain(tuple(dict.fromkeys([*asker, *agent, link_of(seat["session"])])))
 
 
-async def share_workspace(call: Call, thread: Row) -> None:
-    """Opens the chat's files to just those who take part in it."""
-    people = await call.db.rows("SELECT * FROM thread_people WHERE thread = ?", thread["id"])
-    sharing = {
+async def people_of_workspace(work: ModuleWork, thread: Row) -> JsonObject:
+    """The arguments of `workspaces.share` that open a chat's files to just those in the chat."""
+    people = await work.db.rows("SELECT * FROM thread_people WHERE thread = ?", thread["id"])
+    return {
         "workspace": thread["workspace"],
         "readers": [row["person"] for row in people if not row["writes"]],
         "writers": [row["person"] for row in people if row["writes"]],
-        "sessions": [link_of(seat["session"]) for seat in await of(call, thread["id"])],
     }
-    await call.call("workspaces.share", sharing)

@@ -79,7 +79,7 @@ async def say(
         raise Invalid("text: write a message, or attach a file.")
     links, everyone = asker or call.chain.lasting.links, await seats.of(call, thread["id"])
     (author,) = call.use(Identity).describe([call.chain.person if asker is None else links[-1]])
-    message = {"author": {"id": author["id"], "name": author["name"]}, "text": text}
+    message: JsonObject = {"author": {"id": author["id"], "name": author["name"]}, "text": text}
     message["files"] = [await files.described(call, thread["id"], file) for file in attached]
     if any(seat["agent"] is None for seat in everyone):
         await seats.ensure_chat_agent(call, thread["owner"])

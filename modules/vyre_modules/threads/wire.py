@@ -68,7 +68,7 @@ class Wire:
         headers = {
             name: request.headers[name] for name in _PROMPT_HEADERS if name in request.headers
         }
-        arguments = {"account": self.account, "route": route, "headers": headers}
+        arguments: JsonObject = {"account": self.account, "route": route, "headers": headers}
         arguments |= {"purpose": self.thread, "budget": self.budget}
 
         async def body() -> AsyncGenerator[bytes, None]:

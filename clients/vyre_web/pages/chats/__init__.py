@@ -122,7 +122,7 @@ async def files(visit: Visit) -> Response:
     workspace, folder, file = await _workspace(visit), visit.query("folder"), visit.query("file")
     tool = "workspaces.read" if file else "workspaces.files"
     found = await visit.call(tool, workspace=workspace, path=file or folder)
-    place = {"workspace": workspace, "folder": folder or "", "file": file}
+    place: JsonObject = {"workspace": workspace, "folder": folder or "", "file": file}
     return await visit.fragment("chats/files.html", found=found, **place)
 
 
