@@ -25,7 +25,9 @@ def test_a_provider_edits_asks_is_held_and_hears_the_outcome_without_the_key(stu
     look = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n' | sort -u"
     models.script(
         Write("notes.txt", "Hello\n"),
-        Shell(f"({look}) > /tmp/seen; grep -c {MODEL_KEY[:7]} /tmp/seen; grep -c HOME= /tmp/seen"),
+        Shell(
+            f"({look}) > /tmp/seen; grep -c {MODEL_KEY[:6]}[l] /tmp/seen; grep -c HOME= /tmp/seen"
+        ),
         Tool("gate_request", via="mailbox", **MAIL),
         Say("It waits for you."),
     )

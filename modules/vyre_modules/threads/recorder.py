@@ -36,7 +36,8 @@ class Recorder:
             journal.append(work, self._thread, shown)
         work.db.later(
             "UPDATE thread_seats SET cursor = ?, unfinished = ? WHERE id = ? AND session = ?",
-            *(batch.cursor, to_json(self._unfinished), self._seat, self._session),
+            work.scrubber.text(batch.cursor),
+            *(to_json(self._unfinished), self._seat, self._session),
         )
 
     def _continue(self, scrubber: Scrubber, piece: JsonObject) -> list[JsonObject]:

@@ -9,9 +9,9 @@ from typing import cast
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
-from vyre_adapters.web_proxy import WebProxy, authority
 
 from vyre_adapters.models.prompts import ROUTES
+from vyre_adapters.web_proxy import WebProxy, authority
 from vyre_kernel.contract import (
     About,
     Chain,
