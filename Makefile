@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: up down test lint format bench soak lock
+.PHONY: up down test lint format bench soak lock generate
 
 up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
 	@$(BIN)/vyre up $(ARGS)
@@ -20,6 +20,9 @@ soak: .venv/dev.stamp  ## The long runs, and the property tests with many more e
 bench: .venv/dev.stamp
 	@scripts/install-programs wrk
 	$(BIN)/python -m bench $(ARGS)
+
+generate: .venv/dev.stamp  ## Write docs/who-may-call/ again after a change to tools or roles.
+	$(BIN)/python -m tests.e2e.who_may_call
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -11,8 +11,9 @@ from typing import BinaryIO, Self, cast
 from urllib.parse import quote
 
 from vyre import errors
-from vyre.endpoints import Local, locate
+from vyre.endpoints import Local, Remote, locate
 from vyre.home import Home
+from vyre.login import Login
 from vyre.replies import UNDER_WAY, Hold, JsonObject, Reply
 from vyre.transport import CHUNK_BYTES, Body, Response, Transport, bearer
 
@@ -25,7 +26,7 @@ _LONGEST_WAIT = 50
 
 
 class Client:
-    """`url` and `key` default to VYRE_URL and VYRE_KEY; with neither, it acts as the home's CLI."""
+    """`url` and `key` default to VYRE_URL and VYRE_KEY, then to `vyre login`, then to the home."""
 
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
         self.transport = Transport(locate(url))
@@ -138,8 +139,12 @@ class Client:
         endpoint = self.transport.endpoint
         if self._key is None and isinstance(endpoint, Local):
             self._key = endpoint.home.token()
+        elif self._key is None and (login := Login.load()) and Remote(login.url) == endpoint:
+            self._key = login.key
         if not self._key:
-            raise errors.NoCredential("There is no key. Set VYRE_KEY to one from `vyre keys add`.")
+            raise errors.NoCredential(
+                "There is no key. Run `vyre login URL`, or set VYRE_KEY (see `vyre keys add`)."
+            )
         return self._key.strip()
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from vyre.errors import Invalid, Unreachable
 from vyre.home import Home
+from vyre.login import Login
 
 _CONNECT_SECONDS = 10
 
@@ -54,6 +55,8 @@ Endpoint = Local | Remote
 
 def locate(url: str | None = None) -> Endpoint:
     url = url or os.environ.get("VYRE_URL")
+    if not url and "VYRE_KEY" not in os.environ and (login := Login.load()):
+        url = login.url
     return Remote.parse(url) if url else Local(Home.find())
 
 

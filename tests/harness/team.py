@@ -1,16 +1,13 @@
 """More people than the owner."""
 
 import os
-import sqlite3
 from base64 import b32encode
-from contextlib import closing
 from hashlib import sha256
 
 import pytest
 
 from tests.harness.callers import Person
 from tests.harness.daemon import Daemon
-from vyre_kernel.home import Home
 
 
 def new_code():
@@ -34,22 +31,6 @@ def make_group(admin, name, *people):
 
 def code_works(person, code):
     return person.http.post("/v1/auth/enrol/options", json={"code": code, "name": "A"}).is_success
-
-
-def pass_hours(daemon, hours):
-    """Restarts the daemon with the deadlines of jobs, codes and notices that much nearer."""
-    deadlines = {
-        "jobs": "due",
-        "codes": "expires",
-        "team_guests": "until",
-        "team_recoveries": "opens",
-        "rules": "ends",
-    }
-    daemon.stop()
-    with closing(sqlite3.connect(Home(daemon.home).database)) as database, database:
-        for table, column in deadlines.items():
-            database.execute(f"UPDATE {table} SET {column} = {column} - ?", [hours * 3_600_000])
-    daemon.start()
 
 
 @pytest.fixture(scope="module")

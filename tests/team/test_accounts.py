@@ -2,7 +2,8 @@ import pytest
 
 from tests.harness.callers import Agent, Caller, Person
 from tests.harness.daemon import eventually
-from tests.harness.team import code_works, invite, new_code, pass_hours
+from tests.harness.team import code_works, invite, new_code
+from vyre_kernel.limits import HOUR
 
 
 def another_passkey(person, **terms):
@@ -39,7 +40,6 @@ def test_two_requests_approved_together_do_not_remove_the_last_passkey(founder):
 def test_a_code_made_before_a_move_adds_a_passkey_for_the_new_host(daemon, owner):
     (code, hashed), port = new_code(), daemon.port
     owner.do("passkeys.add", sha256=hashed, moving=True)
-    pass_hours(daemon, 48)
     daemon.stop()
     daemon.start("--url", f"http://moved.localhost:{port}")
     owner.http.headers["Origin"] = owner.passkey.origin = daemon.url
@@ -58,44 +58,46 @@ def test_a_new_recovery_code_ends_the_old_one(founder):
     assert not signed_in(member)
 
 
-def test_an_owners_recovery_works_only_after_its_delay_and_unless_cancelled(daemon, owner):
-    lost, alert, bystander = (invite(owner, name=name) for name in ("Lost", "Alert", "Other"))
+def test_an_owners_recovery_works_only_after_its_delay_and_unless_cancelled(space, chief):
+    lost, alert, bystander = (invite(chief, name=name) for name in ("Lost", "Alert", "Other"))
     codes = {person: new_code() for person in (lost, alert)}
     for person, (_, hashed) in codes.items():
-        owner.do("team.recover", person=person.id, sha256=hashed)
+        chief.do("team.recover", person=person.id, sha256=hashed)
     assert [one["owner"] for one in alert.call("team.recoveries")["recoveries"]] == ["Owner"]
     assert bystander.error("team.cancel_recovery", person=lost.id)["code"] == "not_found"
     alert.call("team.cancel_recovery", person=alert.id)
-    pass_hours(daemon, 71)
-    assert not code_works(owner, codes[lost][0])
+    space.restart().advance(71 * HOUR)
+    assert not code_works(chief, codes[lost][0])
 
-    pass_hours(daemon, 2)
+    space.restart().advance(2 * HOUR)
 
-    eventually(lambda: code_works(owner, codes[lost][0]))
-    assert not code_works(owner, codes[alert][0])
-    assert Person(daemon, codes[lost][0], "Lost").id == lost.id
+    eventually(lambda: code_works(chief, codes[lost][0]))
+    assert not code_works(chief, codes[alert][0])
+    assert Person(space, codes[lost][0], "Lost").id == lost.id
     assert not signed_in(lost)
-    eventually(lambda: owner.call("team.recoveries")["recoveries"] == [])
+    eventually(lambda: chief.call("team.recoveries")["recoveries"] == [])
 
 
-def test_a_guest_is_gone_when_their_time_is_up_though_their_inviter_left(daemon, owner, admin):
+def test_a_guest_is_gone_when_their_time_is_up_though_their_inviter_left(space, chief):
+    admin = invite(chief, "admin")
     brief, longer, staying = (invite(admin, "guest", days=1) for _ in range(3))
     admin.do("team.set_role", person=longer.id, role="guest", days=5)
     admin.do("team.set_role", person=staying.id, role="member")
     code, hashed = new_code()
-    owner.do("team.invite", name="Late", role="guest", days=1, sha256=hashed)
-    owner.do("team.remove", person=admin.id)
-    pass_hours(daemon, 25)
+    chief.do("team.invite", name="Late", role="guest", days=1, sha256=hashed)
+    chief.do("team.remove", person=admin.id)
+    space.restart().advance(25 * HOUR)
     eventually(lambda: not signed_in(brief))
-    assert signed_in(longer) and signed_in(staying) and not code_works(owner, code)
+    assert signed_in(longer) and signed_in(staying) and not code_works(chief, code)
 
 
-def test_last_use_survives_a_restart(daemon, owner, agent):
-    assert owner.call("keys.list")["keys"][0]["used"] is None
+def test_last_use_survives_a_restart(space, chief):
+    agent = chief.add_agent()
+    assert chief.call("keys.list")["keys"][0]["used"] is None
     agent.call("system.echo", text="")
-    used = owner.call("keys.list")["keys"][0]["used"]
-    daemon.restart()
-    listed = {one["type"]: one for one in owner.call("team.devices")["devices"]}
+    used = chief.call("keys.list")["keys"][0]["used"]
+    space.restart()
+    listed = {one["type"]: one for one in chief.call("team.devices")["devices"]}
     assert used and listed["agent"]["used"] == used
     assert listed["sign-in"]["current"] and listed["home"]["used"] is None
 
@@ -135,22 +137,24 @@ def test_a_guest_or_an_auditor_makes_no_key_and_pauses_nothing(founder, role):
     assert person.error("system.pause")["code"] == "not_found"
 
 
-def test_a_member_pauses_every_agent_and_only_an_admin_resumes(owner, agent, member):
+def test_a_member_pauses_every_agent_and_only_an_admin_resumes(chief):
+    member = invite(chief, "member")
+    agent = chief.add_agent()
     member.call("system.pause")
     assert agent.error("system.echo", text="")["code"] == "unavailable"
     assert member.error("system.resume")["code"] == "not_found"
-    owner.do("system.resume")
+    chief.do("system.resume")
     assert signed_in(agent)
 
 
-def test_an_offered_key_works_only_once_signed_for_and_offers_are_limited(daemon, owner):
-    stranger, (key, hashed) = Caller(daemon), new_code()
+def test_an_offered_key_works_only_once_signed_for_and_offers_are_limited(space, chief):
+    stranger, (key, hashed) = Caller(space), new_code()
     offer = stranger.http.post("/v1/pair", json={"name": "Laptop", "sha256": hashed}).json()
-    held, cli = owner.ask("team.pair", request=offer["request"]), Agent(daemon, key)
+    held, cli = chief.ask("team.pair", request=offer["request"]), Agent(space, key)
     assert not signed_in(cli)
-    assert owner.approve(held)["content"]["words"] == offer["words"]
-    assert cli.call("system.status")["person"] == owner.id
-    assert owner.error("team.pair", request=offer["request"])["code"] == "conflict"
+    assert chief.approve(held)["content"]["words"] == offer["words"]
+    assert cli.call("system.status")["person"] == chief.id
+    assert chief.error("team.pair", request=offer["request"])["code"] == "conflict"
     assert stranger.http.post("/v1/pair", json={"name": "x"}).status_code == 422
     offers = [
         stranger.http.post("/v1/pair", json={"name": "x", "sha256": hashed}) for _ in range(30)

@@ -67,7 +67,8 @@ def test_a_request_made_as_an_owner_does_not_run_after_demotion(founder):
     assert not code_works(founder, code)
 
 
-def test_two_requests_approved_together_do_not_remove_the_last_owner(owner):
+def test_two_requests_approved_together_do_not_remove_the_last_owner(chief):
+    owner = chief
     assert "last owner" in owner.error("team.remove", person=owner.id)["message"]
     second = invite(owner, "owner", "Second")
     holds = [owner.ask("team.set_role", person=one.id, role="admin") for one in (second, owner)]

@@ -2,7 +2,8 @@ import pytest
 
 from tests.harness.daemon import eventually
 from tests.harness.service import Service
-from tests.harness.team import invite, make_group, pass_hours
+from tests.harness.team import invite, make_group
+from vyre_kernel.limits import HOUR
 
 OPERATIONS = {"refund": {"kind": "spend", "method": "POST", "path": "/refunds"}}
 
@@ -152,21 +153,23 @@ def test_a_rule_that_would_not_do_what_it_seems_to_is_refused(founder, terms, wo
     assert words in founder.error("rules.add", **{"name": "A", "effect": "ask", **terms})["message"]
 
 
-def test_removing_the_second_person_does_not_remove_the_rule(daemon, owner, admin, member):
+def test_removing_the_second_person_does_not_remove_the_rule(space, chief):
+    admin = invite(chief, "admin")
+    member = invite(chief, "member")
     for name in ("Kept", "Ended"):
-        owner.do("rules.add", name=name, effect="ask", tools=["system.echo"], signatures=2)
+        chief.do("rules.add", name=name, effect="ask", tools=["system.echo"], signatures=2)
     assert admin.error("rules.remove_alone", name="Ended")["code"] == "conflict"
-    owner.do("team.remove", person=admin.id)
-    assert "Too few" in owner.error("rules.remove", name="Ended")["message"]
+    chief.do("team.remove", person=admin.id)
+    assert "Too few" in chief.error("rules.remove", name="Ended")["message"]
     for name in ("Kept", "Ended"):
-        owner.do("rules.remove_alone", name=name)
-    owner.call("rules.keep", name="Kept")
+        chief.do("rules.remove_alone", name=name)
+    chief.call("rules.keep", name="Kept")
     assert [rule["ended_by"] for rule in member.call("rules.list")["rules"]] == ["Owner", None]
 
-    pass_hours(daemon, 73)
+    space.restart().advance(73 * HOUR)
 
-    eventually(lambda: [rule["name"] for rule in owner.call("rules.list")["rules"]] == ["Kept"])
-    assert owner.approve(owner.ask("system.echo", text=""))["state"] == "held"
+    eventually(lambda: [rule["name"] for rule in chief.call("rules.list")["rules"]] == ["Kept"])
+    assert chief.approve(chief.ask("system.echo", text=""))["state"] == "held"
 
 
 def explain(reader, decision):

@@ -38,12 +38,15 @@ def show(agent: Agent) -> None:
 
 
 @app.command()
-def add(agent: Agent, tools: agent_keys.Tools = None) -> None:
+def add(
+    agent: Agent,
+    tools: agent_keys.Tools = None,
+    watch_only: Annotated[bool, typer.Option("--watch-only", help="It can only read.")] = False,
+) -> None:
     """Make a key for an agent. For a known name, replace its key."""
     key = agent_keys.new_key()
-    reply = calls.client().call(
-        "keys.add", calls.given({"agent": agent, "sha256": key.sha256, "tools": tools})
-    )
+    terms = {"agent": agent, "sha256": key.sha256, "tools": tools, "watch_only": watch_only}
+    reply = calls.client().call("keys.add", calls.given({**terms}))
     output.say(f"The key of {agent}, shown only now:", f"  {key.text}")
     calls.conclude(reply._replace(body={**reply.body, "key": key.text}), "The key works now.")
 

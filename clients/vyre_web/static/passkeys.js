@@ -38,3 +38,9 @@ export function usePasskey(options) {
   const decoded = { ...options, allowCredentials: withIds(options.allowCredentials) };
   return ask("get", decoded, ["clientDataJSON", "authenticatorData", "signature", "userHandle"]);
 }
+
+/** The hex hash that the daemon gets in place of a key or a code. */
+export async function sha256(text) {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text)));
+  return [...hash].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}

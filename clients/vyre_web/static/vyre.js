@@ -6,5 +6,5 @@ export { read } from "./fields.js";
 export { onSubmit, outcome, prepare } from "./forms.js";
 export { follow, listen } from "./live.js";
 export { closed, confirmed, element, go, localize, on, toast } from "./page.js";
-export { base64url, createPasskey, usePasskey } from "./passkeys.js";
+export { base64url, createPasskey, sha256, usePasskey } from "./passkeys.js";
 export { markStale, refresh } from "./refresh.js";

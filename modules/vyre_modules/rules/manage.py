@@ -245,6 +245,7 @@ async def remove_alone(call: Call, content: Removal) -> JsonObject:
         call, call.chain.lasting, "rules.end", {"name": content.name}, due=ends, key=rule.id
     )
     call.emit("rule.ending", f"rules/{rule.id}", name=content.name, ends=iso_time(ends))
+    call.emit("attention.needed", f"rules/{rule.id}", people=call.use(Book).signers(rule.terms))
     return {"ends": iso_time(ends)}
 
 

@@ -16,12 +16,13 @@ from vyre_kernel.contract import (
     Kind,
     NotFound,
     Row,
+    Secret,
     iso_time,
     limits,
     new_id,
 )
 from vyre_modules.team.guests import days_of_stay, set_stay
-from vyre_modules.team.manifest import Code, Days, Id, Name, Role, module
+from vyre_modules.team.manifest import ME, Code, Days, Id, Name, Role, module
 from vyre_modules.team.roster import Roster
 from vyre_modules.team.shares import Portion, check_recipient, give
 
@@ -86,6 +87,19 @@ async def invite(call: Call, content: Invitation) -> InvitationView:
         *(person, content.name, content.role, call.chain.person, expires),
     )
     return _view(call, row)
+
+
+class Link(Args):
+    link: Annotated[Secret, Field(max_length=500)]
+
+
+@module.tool(kind=Kind.READ, resource=ME, person_only=True)
+async def qr(call: Call, args: Link) -> JsonObject:
+    """Draw a link as a QR code: `rows` of 0 and 1. The link is neither stored nor logged."""
+    import segno
+
+    rows = segno.make_qr(args.link).matrix_iter()
+    return {"rows": ["".join(map(str, row)) for row in rows]}
 
 
 class Invitations(TypedDict):

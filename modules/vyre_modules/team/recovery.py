@@ -82,6 +82,7 @@ async def recover(call: Call, content: Announcement) -> RecoveryView:
         call, call.chain.lasting, "team.open_recovery", {"person": person}, due=opens, key=person
     )
     call.emit("recovery.announced", f"principals/{person}", opens=iso_time(opens))
+    call.emit("attention.needed", f"principals/{person}", people=[person])
     return _view(call, row)
 
 

@@ -13,6 +13,11 @@ async def set_up(visit: Visit) -> Response:
     return await visit.fragment("entrance/enrol.html", recovering=False)
 
 
+@area.page("/join", public=True)
+async def join(visit: Visit) -> Response:
+    return await visit.fragment("entrance/enrol.html", recovering=False)
+
+
 @area.page("/recover", public=True)
 async def recover(visit: Visit) -> Response:
     return await visit.fragment("entrance/enrol.html", recovering=True)

@@ -1,4 +1,4 @@
-import { base64url, closed, on, prepare } from "../vyre.js";
+import { base64url, closed, on, prepare, sha256 } from "../vyre.js";
 
 const find = (id) => document.getElementById(id);
 const url = `${document.documentElement.dataset.origin}/mcp`;
@@ -13,14 +13,12 @@ const CONFIGURATIONS = {
   other: (bearer) => `Transport: streamable HTTP\nURL: ${url}\nHeader: Authorization: ${bearer}`,
 };
 
-const withoutChoice = ({ choice, ...args }) => args;
+const withoutChoice = ({ choice, ...args }) => ({ ...args, watch_only: choice === "watch" });
 
 prepare("tools", withoutChoice);
 prepare("new-key", async (args) => {
   key = `vyre_${base64url(crypto.getRandomValues(new Uint8Array(32)))}`;
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(key)));
-  const sha256 = [...hash].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-  return { ...withoutChoice(args), sha256 };
+  return { ...withoutChoice(args), sha256: await sha256(key) };
 });
 
 function showKey() {

@@ -1,0 +1,44 @@
+import { call, closed, on, prepare, sha256 } from "../vyre.js";
+
+const BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+const find = (id) => document.getElementById(id);
+let code = "";
+
+prepare("code", async ({ viewed, ...args }) => {
+  const letters = [...crypto.getRandomValues(new Uint8Array(32))].map((byte) => BASE32[byte % 32]).join("");
+  code = letters.match(/..../g).join("-");
+  if (viewed) args.shares = viewed.map((resource) => ({ resource }));
+  return { ...args, sha256: await sha256(letters) };
+});
+
+// The form comes with all who were in the group as `remove`, and all who are ticked as `add`.
+prepare("group", ({ name, add = [], remove }) => ({
+  name,
+  add: add.filter((person) => !remove.includes(person)),
+  remove: remove.filter((person) => !add.includes(person)),
+}));
+
+async function draw(canvas, link) {
+  const rows = (await call("team.qr", { link })).result?.rows ?? [];
+  canvas.width = canvas.height = rows.length;
+  const pen = canvas.getContext("2d");
+  for (const [y, row] of rows.entries()) {
+    for (const [x, dark] of [...row].entries()) {
+      pen.fillStyle = dark === "1" ? "black" : "white";
+      pen.fillRect(x, y, 1, 1);
+    }
+  }
+  canvas.hidden = rows.length === 0;
+}
+
+on("vyre:done", "form[data-prepare=code]", async ({ dataset: { page, about } }) => {
+  const shown = page ? `${document.documentElement.dataset.origin}/${page}#${code}` : code;
+  find("code-about").textContent = about;
+  find("code").textContent = shown;
+  find("code-picture").hidden = true;
+  find("made-code").showModal();
+  if (page) draw(find("code-picture"), shown);
+  await closed(find("made-code"));
+  find("code").textContent = code = "";
+  find("code-picture").width = 0;
+});
