@@ -3,7 +3,7 @@ from jsonschema import Draft202012Validator
 
 from tests.harness.callers import Caller
 from tests.harness.lab import Lab
-from vyre_kernel.contract import limits
+from vyre_kernel.contract import Notifier, limits
 
 ECHO, TEXT = "/v1/call/system.echo", {"text": ""}
 PATHS = [ECHO, "/mcp", "/v1/auth/login/options", "/v1/health", "/hooks/x", "/"]
@@ -140,3 +140,20 @@ def test_denials_and_failed_sign_ins_are_limited_and_lock_nobody_out(lab):
     assert post("/v1/auth/login", content=b" " * (64 * limits.KIB + 1)).status_code == 413
     lab.owner.sign_in()
     lab.owner.call("system.echo", **TEXT)
+
+
+def test_a_secret_has_a_length_that_can_be_scrubbed(owner):
+    def status(length):
+        return owner.post(
+            "vault.put", {"name": "a", "value": "x" * length, "hosts": []}
+        ).status_code
+
+    assert [status(length) for length in (5, 6, 16_384, 16_385)] == [422, 202, 202, 422]
+
+
+def test_a_reader_that_falls_too_far_behind_is_told_to_end():
+    notifier = Notifier()
+    with notifier.listen() as queue:
+        for number in range(2000):
+            notifier.publish(number)
+    assert [queue.get_nowait() for _ in range(queue.qsize())] == [*range(1000), None]
