@@ -12,7 +12,7 @@ from vyre_kernel import limits
 from vyre_kernel.authorize import Effect, Verdict, authorize
 from vyre_kernel.call import Along, Call, Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Invalid, NotFound, TooLarge, Unavailable, VyreError
+from vyre_kernel.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable, VyreError
 from vyre_kernel.grants import Need
 from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
@@ -111,6 +111,8 @@ class Door:
             if (earlier := await self._repeats.earlier(call, request)) and earlier["result"]:
                 call.emit("call.repeated", asked.resource)
                 return await self._answer(call, from_json(earlier["result"]), needs)
+            if earlier:
+                raise Conflict(f"Idempotency-Key: this request was held, as {earlier['hold']}.")
             result = await self._handle(call, parsed, verdict, nested)
             if isinstance(result, dict):
                 stored = self.space.scrubber.encode(result)[1]
@@ -194,6 +196,8 @@ class Door:
             hold: Row | None = None
             if (earlier := await self._repeats.earlier(call, request)) and earlier["hold"]:
                 hold = await space.holds.get(call, earlier["hold"])
+            elif earlier:
+                raise Conflict("Idempotency-Key: this request has already run.")
             elif key is None:
                 hold = await space.asking.unfinished(call, request.fingerprint)
             if hold:

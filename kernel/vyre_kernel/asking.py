@@ -126,8 +126,10 @@ class Asking:
             if not _survives(tool, prepared.arguments, parsed):
                 raise Conflict(f"{tool.name} takes what a card cannot show, so it cannot be held.")
         call.preparing, call.db.writable = False, True
-        content = prepared.model_dump(mode="json")
-        content = {name: value for name, value in content.items() if value is not None}
+        # A null is left out only where leaving it out means null, or a default would run unsigned.
+        nullable = [name for name, f in type(prepared).model_fields.items() if f.default is None]
+        absent = {name for name in nullable if getattr(prepared, name) is None}
+        content = prepared.model_dump(mode="json", exclude=absent)
         for name, value in content.items():
             call.refuse_secrets(to_json(value), name)
         try:

@@ -27,12 +27,12 @@ class Nested(Args):
 
 class Payment(Args):
     amount: int
-    memo: str = ""
+    memo: str | None = ""
 
 
 class Paying(Content):
     amount: int
-    memo: str
+    memo: str | None = "unsigned"
 
 
 class Lab(LocalSpace):
@@ -146,7 +146,7 @@ def _bank(lab):
     async def pay(call: Call, paying: Paying) -> JsonObject:
         """Pay an amount."""
         lab.paid.append((call.hold, paying.amount))
-        call.reached_out = True
+        lab.memo, call.reached_out = paying.memo, True
         if lab.outcome:
             raise lab.outcome
         return {"paid": paying.amount}

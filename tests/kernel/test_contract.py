@@ -175,3 +175,17 @@ def test_a_stream_ends_with_its_sign_in(lab):
         lab.advance(limits.SIGN_IN_LIFE)
         lab.call([lab.owner.id], "bank.pay", amount=1)
         assert list(items) == []
+
+
+def test_person_decides_a_null_is_signed_and_no_default_runs_in_its_place(lab):
+    done = lab.owner.approve(lab.owner.ask("bank.pay", amount=1, memo=None))
+    assert (done["content"]["memo"], lab.memo) == (None, None)
+
+
+@pytest.mark.parametrize("effects", [(Effect.ASK, Effect.ALLOW), (Effect.ALLOW, Effect.ASK)])
+def test_at_most_once_a_retry_after_a_rule_has_changed_is_not_a_second_request(lab, effects):
+    for effect in effects:
+        lab.rulings = lambda *call, effect=effect: [Ruling("rule", effect)]
+        reply = lab.owner.post("notes.add", **{"Idempotency-Key": "once"})
+    assert reply.status_code == 409
+    assert len(lab.notes() + lab.rows("SELECT id FROM holds")) == 1
