@@ -12,7 +12,7 @@ from vyre_kernel import limits
 from vyre_kernel.authorize import Effect, Verdict, authorize
 from vyre_kernel.call import Along, Call, Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable, VyreError
+from vyre_kernel.errors import Broken, Conflict, Invalid, NotFound, TooLarge, Unavailable, VyreError
 from vyre_kernel.grants import Need
 from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
@@ -218,7 +218,7 @@ class Door:
         work = space.work(chain, decision, writable=False)
         if not isinstance(failure, VyreError):
             structlog.get_logger().error("a tool failed", decision=decision, exc_info=failure)
-            failure = Unavailable(f"It failed inside Vyre. The daemon's log has it as {decision}.")
+            failure = Broken(f"It failed inside Vyre. The daemon's log has it as {decision}.")
         failure.args = (space.scrubber.text(str(failure)),)
         facts: JsonObject = {"tool": asked.tool, "arguments": asked.arguments}
         if isinstance(failure, NotFound):

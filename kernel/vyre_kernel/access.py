@@ -35,7 +35,8 @@ class Access:
     async def grant(self, work: Work, grant: Grant) -> None:
         if grant.parent:
             parent, holder = self.policy.grants.get(grant.parent), work.chain.asker
-            if parent is None or parent.subject not in self.policy.subjects.get(holder, ()):
+            # A role's grant would outlive the holder's place in that role.
+            if parent is None or parent.subject != holder:
                 raise NotFound(f"{holder} does not hold grant {grant.parent}")
             if not fits(grant, parent, holder):
                 raise Invalid("A delegated grant must fit inside the grant that it comes from.")

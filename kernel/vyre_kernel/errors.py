@@ -63,5 +63,9 @@ class Unavailable(VyreError):
     code, status = "unavailable", 503
 
 
+class Broken(Unavailable):
+    """A fault inside Vyre, which waiting may not cure."""
+
+
 class CannotStart(Exception):
     """The daemon will not run on this home. The message says why, and what to do."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from vyre_kernel import limits
 from vyre_kernel.call import ModuleWork, Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Limit, Unavailable, VyreError
+from vyre_kernel.errors import Broken, Limit, Unavailable, VyreError
 from vyre_kernel.store import Row
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, new_id, to_json
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vyre_kernel.space import Space
 
 _AT_ONCE = 32
+_TRIES_WHEN_BROKEN = 10
 _LONGEST_RETRY = 5 * limits.MINUTE
 _LONGEST_SLEEP = limits.HOUR  # Timers stand still while a machine sleeps; due times do not.
 _DONE = "DELETE FROM jobs WHERE id = ?"
@@ -86,7 +87,8 @@ class Jobs:
         wait = min(limits.SECOND << min(job["tries"], 20), _LONGEST_RETRY)
         try:
             async with self._space.work() as work:
-                if isinstance(error, Unavailable | Limit):
+                hopeless = isinstance(error, Broken) and job["tries"] + 1 >= _TRIES_WHEN_BROKEN
+                if isinstance(error, Unavailable | Limit) and not hopeless:
                     again = "UPDATE jobs SET due = ?, tries = tries + 1 WHERE id = ?"
                     work.db.later(again, work.now + wait, job["id"])
                 else:

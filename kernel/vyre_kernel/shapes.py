@@ -52,6 +52,11 @@ class Content(Args):
     route: Route | None = None
     channels: dict[str, Route] | None = None  # What an admin act opens, by id.
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: object) -> None:
+        if {"tool", "salt"} & {field.alias or name for name, field in cls.model_fields.items()}:
+            raise TypeError(f"{cls.__name__}: the kernel signs its own `tool` and `salt`")
+
 
 def _host(text: str) -> str:
     try:
