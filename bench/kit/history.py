@@ -6,7 +6,7 @@ from pathlib import Path
 from vyre_kernel.chain import Chain
 from vyre_kernel.home import Home
 from vyre_kernel.space import open_space
-from vyre_kernel.values import new_id
+from vyre_kernel.values import new_decision
 
 
 def grow(home: Path, count: int, chains: list[Chain]) -> None:
@@ -17,7 +17,7 @@ def grow(home: Path, count: int, chains: list[Chain]) -> None:
             for start in range(0, count, 10_000):
                 async with space.work() as work:
                     for number in range(start, min(start + 10_000, count)):
-                        work.chain, work.decision = chains[number % len(chains)], new_id("d_")
+                        work.chain, work.decision = chains[number % len(chains)], new_decision()
                         arguments = {"text": f"Could you send the figures for order {number}?"}
                         work.emit("call.allowed", "system", tool="system.echo", arguments=arguments)
 

@@ -1,19 +1,22 @@
 """One request for a page: its data, which comes through the door, and its rendering."""
 
 import asyncio
+from collections.abc import Awaitable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Conflict, NotFound, Unauthenticated
+from vyre_kernel.errors import Conflict, Limit, NotFound, Unauthenticated
 from vyre_kernel.values import JsonObject
 from vyre_web.area import Item, Nav, Section
 
 if TYPE_CHECKING:
     from vyre_web.site import Site
+
+T = TypeVar("T")
 
 
 class Visit:
@@ -39,6 +42,13 @@ class Visit:
         if known["kind"] != "read":
             raise RuntimeError(f"{tool} is not a read, and no GET changes anything")
         return await self._call(tool, {k: v for k, v in arguments.items() if v is not None})
+
+    async def unless_ruled_out(self, reading: Awaitable[T]) -> T | None:
+        """For a page's side matter, so that no rule shuts people out of the page itself."""
+        try:
+            return await reading
+        except (NotFound, Conflict, Limit):
+            return None
 
     async def items(self) -> list[Item]:
         """What waits for the person, besides holds."""
@@ -101,7 +111,8 @@ class Visit:
     def _items(self) -> asyncio.Task[list[Item]]:
         async def find() -> list[Item]:
             tools = await self.tools()
-            finding = (source.find(self) for source in self.site.sources if source.tool in tools)
-            return [item for found in await asyncio.gather(*finding) for item in found]
+            sources = (source for source in self.site.sources if source.tool in tools)
+            finding = (self.unless_ruled_out(source.find(self)) for source in sources)
+            return [item for found in await asyncio.gather(*finding) for item in found or ()]
 
         return asyncio.create_task(find())

@@ -83,6 +83,8 @@ def test_a_person_joins_by_the_link_that_the_page_makes(founder, browsers):
     page.get_by_label("Who it is for").fill("Client")
     page.get_by_label("Role").select_option("guest")
     page.get_by_role("button", name="Make the link").click()
+    expect(page.locator("#approval").get_by_text("Invite Client as guest")).to_be_visible()
+    screenshots(page, "team-card")
     approve_in_dialog(page)
     expect(page.locator("#code-picture")).to_be_visible()
     link = page.locator("#code").inner_text()
@@ -148,7 +150,17 @@ def test_a_rule_made_on_the_page_holds_a_call_and_is_explained(owner, admin, bro
     page.goto(f"/why/{decision}")
     expect(page.get_by_text('the rule "Long echoes" applies')).to_be_visible()
     look(page, "rules-why")
-    assert "The role owner let it read anything." in owner.daemon.vyre("why", decision).stdout
+    assert "The role owner gave read on everything." in owner.daemon.vyre("why", decision).stdout
+
+    owner.do("rules.add", name="Nothing", effect="never", kinds=["read", "write", "admin"])
+    page.goto("/")
+    expect(page.get_by_role("heading", name="Needs you", exact=True)).to_be_visible()
+    page.goto("/rules")
+    page.get_by_role("button", name="Remove Nothing").click()
+    expect(page.locator("#approval").get_by_text("refuse it")).to_be_visible()
+    screenshots(page, "rules-card")
+    approve_in_dialog(page)
+    assert [rule["name"] for rule in owner.call("rules.list")["rules"]] == ["Long echoes"]
 
 
 def test_a_cli_logs_in_by_matching_words_works_and_logs_out(founder, browsers, tmp_path):

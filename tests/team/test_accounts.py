@@ -58,6 +58,16 @@ def test_a_new_recovery_code_ends_the_old_one(founder):
     assert not signed_in(member)
 
 
+def test_recovering_ends_paired_clis_and_a_code_for_another_passkey(founder):
+    member, (key, hashed), (code, offered) = invite(founder), new_code(), new_code()
+    offer = member.http.post("/v1/pair", json={"name": "Stolen", "sha256": hashed}).json()
+    member.do("team.pair", request=offer["request"])
+    member.do("passkeys.add", sha256=offered)
+    Person(founder.daemon, member.recovery_code, "Member")
+    assert not signed_in(Agent(founder.daemon, key))
+    assert not code_works(founder, code)
+
+
 def test_an_owners_recovery_works_only_after_its_delay_and_unless_cancelled(space, chief):
     lost, alert, bystander = (invite(chief, name=name) for name in ("Lost", "Alert", "Other"))
     codes = {person: new_code() for person in (lost, alert)}

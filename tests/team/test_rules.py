@@ -3,7 +3,9 @@ import pytest
 from tests.harness.daemon import eventually
 from tests.harness.service import Service
 from tests.harness.team import invite, make_group
+from vyre_kernel.errors import NotFound
 from vyre_kernel.limits import HOUR
+from vyre_modules.rules.book import BEYOND_RULES
 
 OPERATIONS = {"refund": {"kind": "spend", "method": "POST", "path": "/refunds"}}
 
@@ -130,6 +132,25 @@ def test_a_rule_about_everything_can_still_be_removed(founder, partner, rule, te
     assert echo(founder) == 200
 
 
+def test_no_tool_that_is_beyond_rules_has_been_renamed(founder):
+    assert BEYOND_RULES - {tool["name"] for tool in founder.call("system.tools")["tools"]} == set()
+
+
+def test_a_rule_reaches_a_list_that_a_module_calls(space, chief):
+    chief.add_agent(tools=["gate.list"])
+    chain = (chief.id, space.link("assistant"), "module:team")
+    assert space.call(chain, "gate.list").result["holds"] == []
+    chief.do("rules.add", name="No lists", effect="never", tools=["gate.list"])
+    with pytest.raises(NotFound):
+        space.call(chain, "gate.list")
+
+
+def test_calls_are_not_judged_by_rules_once_the_last_is_gone(space, chief):
+    chief.do("rules.add", name="One", effect="never", tools=["system.echo"])
+    chief.do("rules.remove", name="One")
+    assert space.space.rules.sources == []
+
+
 def test_an_admin_cannot_make_a_rule_that_binds_an_owners_admin_acts(partner):
     error = partner.error("rules.add", name="Mine", effect="never", kinds=["admin"])
     assert error["message"].startswith("Only an owner")
@@ -195,8 +216,8 @@ def test_why_tells_what_each_link_had_then_and_not_now(founder):
     told, links = explain(founder, allowed)
     assert (told["outcome"], told["tool"]) == ("allowed", "system.echo")
     assert links == {
-        "Reader": ("allows", "The role member let it read system."),
-        "scribe": ("allows", "A grant of its own let it read system."),
+        "Reader": ("allows", "The role member gave read on system."),
+        "scribe": ("allows", "A grant gave read on system."),
     }
     told, links = explain(founder, denied)
     assert told["outcome"] == "denied"

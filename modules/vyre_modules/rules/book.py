@@ -59,13 +59,16 @@ class Book:
     def __init__(self, kernel: Rules, identity: Identity) -> None:
         self._kernel, self._identity = kernel, identity
         self.rules: dict[str, Rule] = {}
+        self._covering: dict[tuple[str, str], list[Rule]] = {}  # By a tool's name and kind.
 
     def add(self, rule: Rule) -> None:
         if not self.rules:
             self._kernel.sources.append(self._judge)
         self.rules[rule.id] = rule
+        self._covering.clear()
 
     def remove(self, rule: str) -> None:
+        self._covering.clear()
         if self.rules.pop(rule, None) and not self.rules:
             self._kernel.sources.remove(self._judge)
 
@@ -98,7 +101,9 @@ class Book:
                 yield Ruling(rule.reason, quorum=Quorum(self.signers(terms), terms.signatures))
 
     def _apply(self, chain: Chain, tool: Tool, arguments: JsonObject) -> list[Ruling]:
-        covering = [rule for rule in self.rules.values() if rule.terms.covers(tool)]
+        if (covering := self._covering.get((tool.name, tool.kind))) is None:
+            covering = [rule for rule in self.rules.values() if rule.terms.covers(tool)]
+            self._covering[tool.name, tool.kind] = covering
         if not covering:
             return []
         known, agent = self._identity.principals, chain.last("agent")

@@ -155,7 +155,7 @@ async def _explain(call: Call, event: Event, tool: Tool | None, link: str) -> tu
         return _judge(call, event, best, tool.kind)
     if event.type == "call.allowed":
         return "allows", "The tool gave only what it had grants for."
-    return "refuses", f"Nothing let it {tool.kind} {resource}."
+    return "refuses", f"No role or grant gave {tool.kind} on {resource}."
 
 
 def _covering(grants: list[Grant], action: str, resource: str) -> list[Grant]:
@@ -169,16 +169,16 @@ def _covering(grants: list[Grant], action: str, resource: str) -> list[Grant]:
 
 def _judge(call: Call, event: Event, grant: Grant, action: str) -> tuple[Answer, str]:
     kind = grant.subject.partition(":")[0]
-    source = "A grant of its own"
+    source = "A grant"
     if kind in ("role", "group"):
         source = f"The {kind} {call.use(Identity).describe([grant.subject])[0]['name']}"
-    verb = "ask to " * (grant.effect == "ask") + action
+    verb = "asking to " * (grant.effect == "ask") + action
     terms = " and ".join(
-        f"it is the {attribute}" if value == SELF else f"{attribute} is {value}"
+        f"they are its {attribute}" if value == SELF else f"{attribute} is {value}"
         for attribute, value in grant.conditions.items()
     )
     where = f", where {terms}" if terms else ""
-    words = f"{source} let it {verb} {grant.resource or 'anything'}{where}."
+    words = f"{source} gave {verb} on {grant.resource or 'everything'}{where}."
     if terms and event.type in ("call.denied", "call.failed"):
         return "depends", words  # The log does not keep the attributes.
     return "asks" if grant.effect == "ask" else "allows", words

@@ -29,7 +29,8 @@ from vyre_modules.team.shares import Portion, check_recipient, give
 INVITATIONS = "team/invitations"
 LINK_DAYS = 7
 
-_UNUSED = "SELECT * FROM team_invitations WHERE person NOT IN (SELECT id FROM principals)"
+_UNUSED = """SELECT * FROM team_invitations
+             WHERE person IN (SELECT person FROM codes WHERE purpose = 'invite')"""
 
 
 class Invitee(Code):

@@ -23,7 +23,7 @@ async def needs_you(visit: Visit) -> Response:
         cursor=cursor,
         items=await visit.items(),
         streams=" ".join(sorted(streams & tools.keys())),
-        steps=None if holds else await _first_steps(visit),
+        steps=None if holds else await visit.unless_ruled_out(_first_steps(visit)),
     )
 
 

@@ -1,0 +1,52 @@
+"""What rules add to a call, and how long an explanation takes in a long log."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from bench.kit import Row, history, seconds
+from bench.kit.load import rate
+from tests.harness.daemon import Daemon
+from vyre_kernel.chain import Chain
+
+TEXT = "Could you send the March figures?"
+EVENTS, OTHER_RULES = 300_000, 200
+
+
+def _milliseconds(work: Callable[[], object]) -> float:
+    return 1000 * statistics.median(seconds(work) for _ in range(15))
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with Daemon(folder / "home").start() as daemon:
+        owner = daemon.set_up()
+        agent = owner.add_agent()
+
+        def explaining() -> float:
+            decision = agent.post("system.echo", {"text": TEXT}).json()["decision"]
+            return _milliseconds(partial(owner.call, "rules.why", decision=decision))
+
+        short = explaining()
+        daemon.stop()
+        history.grow(daemon.home, EVENTS, [Chain((owner.id,))])
+        daemon.start()
+        yield Row(f"rules.why, {EVENTS:,} events", explaining(), "ms", "a new log", short)
+
+        url = f"http://127.0.0.1:{daemon.port}/v1/call/system.echo"
+        key = {"Authorization": f"Bearer {agent.key}"}
+        calling = partial(rate, url, key, {"text": TEXT}, TEXT, 32)
+        free = calling()
+        owner.do(
+            "rules.add",
+            name="Long",
+            effect="ask",
+            when="size(args.text) > 500",
+            tools=["system.echo"],
+        )
+        yield Row("A call under one condition", calling(), "calls/s", "no rules", free)
+        for number in range(OTHER_RULES):
+            owner.do("rules.add", name=f"Rule {number}", effect="never", tools=["gate.request"])
+        yield Row(f"And {OTHER_RULES} rules on other tools", calling(), "calls/s", "no rules", free)
+        listing = partial(owner.call, "rules.list")
+        yield Row(f"rules.list, {OTHER_RULES + 1} rules", _milliseconds(listing), "ms")
