@@ -210,6 +210,8 @@ class Holds:
         )
         resource = f"holds/{hold['id']}"
         told = {name: value for name, value in outcome.items() if value is not None}
+        if signers := from_json(moved["signers"]):
+            told |= {"signers": signers, "round": moved["round"]}
         work.emit(f"hold.{move}", resource, state=state, digest=hold["digest"], **told)
         if state not in OPEN:
             await work.db.execute("DELETE FROM hold_arguments WHERE hold = ?", hold["id"])
@@ -217,6 +219,20 @@ class Holds:
                 await self._blobs.erase(work, resource)
         self.announce(work, moved, move)
         return moved
+
+    async def erase(self, work: Work, hold: str) -> bool:
+        """Erases the words and files of a hold, unless it is still open."""
+        erased = await work.db.execute(
+            f"""UPDATE holds SET card = 'fields', needs = CAST('[]' AS BLOB), fingerprint = x'',
+                note = NULL, error = NULL, result = NULL, content = CAST(json_object(
+                    'title', 'Erased request', 'erased', json('true'), 'tool', tool, 'salt', ''
+                ) AS BLOB)
+                WHERE id = ? AND state NOT IN ({",".join("?" * len(OPEN))}) RETURNING 1""",
+            *(hold, *OPEN),
+        )
+        if erased:
+            await self._blobs.erase(work, f"holds/{hold}")
+        return bool(erased)
 
     def announce(self, work: Work, hold: Row, move: str) -> None:
         work.db.on_commit(partial(self.changes.publish, Change.of(hold, move)))

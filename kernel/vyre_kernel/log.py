@@ -17,12 +17,17 @@ from vyre_proof.checkpoints import Checkpoint
 
 _TILE = 256  # Subtrees of this many events and more are stored; smaller ones are worked out.
 _PAGE = 2000
+_BODY = "CAST(body AS TEXT)"
+_TOOL = "coalesce(json_extract(CAST(data AS TEXT), '$.tool'), holds.tool)"
+_WITH_HOLD = f"""events LEFT JOIN holds ON json_extract({_BODY}, '$.resource') GLOB 'holds/*'
+                 AND holds.id = substr(json_extract({_BODY}, '$.resource'), 7)"""
 
 
 class Log:
     def __init__(self, home: Home, keyring: Keyring, store: Store) -> None:
         self.key = keyring.log_key
         self.epoch = "0"
+        self.wording: dict[str, str] = {}  # By event type, as modules declare it.
         self._home, self._keyring, self._store = home, keyring, store
         self._tree = merkle.Frontier()
         self._new_leaves: list[bytes] = []
@@ -103,10 +108,19 @@ class Log:
     async def inclusion(self, seq: int, size: int) -> list[bytes]:
         return [await self._subtree(*span) for span in merkle.inclusion_spans(seq - 1, size)]
 
-    async def before(self, seq: int, most: int) -> list[Row]:
-        """The body and data of events, newest first."""
-        page = "SELECT body, data FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
-        return await self._store.read(page, (seq, most))
+    async def outline(self, after: int, last: int) -> list[Row]:
+        """Events that are alike, together: `[type, chain, resource]`, tool, numbers and times."""
+        alike = f"""SELECT json_extract({_BODY}, '$.type', '$.chain', '$.resource'), {_TOOL},
+                    json_group_array(seq), json_group_array(json_extract({_BODY}, '$.time'))
+                    FROM {_WITH_HOLD} WHERE seq > ? AND seq <= ? GROUP BY 1, 2"""
+        return await self._store.read(alike, (after, last))
+
+    async def pick(self, seqs: Iterable[int], most_bytes: int) -> list[Row]:
+        """Each event's `body`, `data` unless longer, its `size`, `tool`, and hold's `title`."""
+        picked = f"""SELECT body, iif(length(data) <= ?, data, NULL) AS data, length(data) AS size,
+                     {_TOOL} AS tool, json_extract(CAST(content AS TEXT), '$.title') AS title
+                     FROM {_WITH_HOLD} WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"""
+        return await self._store.read(picked, (most_bytes, to_json(list(seqs)).decode()))
 
     async def after(self, seq: int, most: int) -> list[Row]:
         """The body and data of events, oldest first."""
@@ -146,11 +160,25 @@ class Log:
         yield exports.checkpoint_line(note)
 
     async def erase(self, work: Work, first: int, last: int) -> None:
-        """Erases the data of a run of events. The chain still verifies."""
+        """Erases the data of a run of events, and their calls' replies. The chain still holds."""
+        await work.db.execute(
+            f"""UPDATE replies SET result = CAST('{{"erased":true}}' AS BLOB) WHERE expires IN (
+                SELECT json_extract({_BODY}, '$.time') + ? FROM events
+                WHERE seq BETWEEN ? AND ?)""",
+            *(limits.REPLY_LIFE, first, last),
+        )
         await work.db.execute(
             "UPDATE events SET data = NULL WHERE seq BETWEEN ? AND ?", first, last
         )
         work.emit(events.ERASED, f"log/{first}-{last}")
+
+    async def purge(self) -> None:
+        """Removes what was erased from the database's files. Never call it with the writer held."""
+        await asyncio.shield(self._store.purge())
+
+    @property
+    def size(self) -> int:
+        return self._store.size
 
     async def _replay(self, mark: int, size: int) -> bytes:
         """Rebuilds the tree from the last stored subtree before `mark`. Gives its root there."""

@@ -46,6 +46,7 @@ class ToolOptions(TypedDict, total=False):
     upload: bool
     also: Sequence[tuple[Kind, str]]
     default: bool
+    named_only: bool
     conditions: dict[str, str | int]
     local: bool
     most_bytes: int
@@ -59,9 +60,11 @@ class Module:
         migrations: Sequence[str] = (),
         services: Collection[type] = (),
         calls: Collection[str] = (),
+        wording: dict[str, str] | None = None,
     ) -> None:
         self.name, self.link = name, f"module:{name}"
         self.migrations, self.services, self.calls = migrations, services, calls
+        self.wording = wording or {}  # How each type of event reads in the log.
         self.tools: list[Tool] = []
         self.grants: list[Grant] = []
         self.events: dict[str, Announced] = {}

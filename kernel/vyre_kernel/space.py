@@ -157,6 +157,7 @@ class Space:
         self.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
         self.policy.admit(module.link, roles.MODULE)
         self.events |= module.events
+        self.log.wording |= module.wording
         for grant in module.grants:
             self.policy.add(grant)
         for handler, types in module.subscriptions:

@@ -149,6 +149,18 @@ class Store:
             self._committer = loop.create_task(self._commit_all())
         return outcome
 
+    async def purge(self) -> None:
+        """Rewrites the files, so that nothing deleted is left in them. Writers wait meanwhile.
+
+        `secure_delete` is not enough: a row that SQLite moved leaves a copy in its former page.
+        """
+        async with self._turn:
+            await self._commit_batch()
+            await self.writer.execute_fetchall("VACUUM")
+            ((busy, _, _),) = await self.writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise Unavailable("Another program is reading the database.")
+
     async def _give_up_turn(self) -> None:
         try:
             await self.writer.execute_fetchall("SELECT 1")
@@ -159,18 +171,21 @@ class Store:
     async def _commit_all(self) -> None:
         while self._batch.waiters:
             async with self._turn:
-                batch, self._batch = self._batch, _Batch()
-                try:
-                    hashes = await self._commit(batch)
-                except Exception:
-                    await self._abandon(batch)
-                    continue
-                if hashes:
-                    self.size, self.last_hash = self.size + len(hashes), hashes[-1]
-                    self.on_events(hashes)
-                run_hooks(batch.hooks)
-                batch.settle(True)
+                await self._commit_batch()
         self._committer = None
+
+    async def _commit_batch(self) -> None:
+        batch, self._batch = self._batch, _Batch()
+        try:
+            hashes = await self._commit(batch)
+        except Exception:
+            await self._abandon(batch)
+            return
+        if hashes:
+            self.size, self.last_hash = self.size + len(hashes), hashes[-1]
+            self.on_events(hashes)
+        run_hooks(batch.hooks)
+        batch.settle(True)
 
     async def _commit(self, batch: _Batch) -> list[bytes]:
         entries, statements = batch.entries, batch.statements

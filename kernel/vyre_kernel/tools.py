@@ -94,6 +94,7 @@ class Tool:
     upload: bool = False  # Whether it takes a stream of bytes beside its arguments.
     also: Sequence[tuple[Kind, str]] = ()  # What else an agent that is given the tool may touch.
     default: bool = False  # Whether an agent's key gets it when no tools are named.
+    named_only: bool = False  # Whether even a watch-only key gets it only by its name.
     conditions: dict[str, str | int] = field(default_factory=dict)  # On an agent's grant for it.
     local: bool = False  # Whether an approved act changes only the store, as admin acts do.
     most_bytes: int = limits.ARGUMENT_BYTES

@@ -1,6 +1,7 @@
 """Events, and the check that a run of them forms one unbroken history."""
 
 import re
+from bisect import bisect_left, bisect_right
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -91,12 +92,8 @@ class History:
             raise BadEvent(self._blank[0].start, "lost its data, and no erasure is on record")
 
     def _excuse(self, start: int, stop: int) -> None:
-        self._blank = [
-            part
-            for run in self._blank
-            for part in (
-                range(run.start, min(run.stop, start)),
-                range(max(run.start, stop), run.stop),
-            )
-            if part
-        ]
+        first = bisect_right(self._blank, start, key=lambda run: run.stop)
+        end = bisect_left(self._blank, stop, key=lambda run: run.start)
+        if start < stop and first < end:
+            left = range(self._blank[first].start, start), range(stop, self._blank[end - 1].stop)
+            self._blank[first:end] = filter(None, left)

@@ -136,8 +136,8 @@ def test_a_watch_only_key_does_nothing_but_read(founder):
 
 def test_choosing_tools_does_not_show_a_member_which_hidden_ones_exist(founder):
     member, key = invite(founder), {"agent": "a", "sha256": new_code()[1]}
-    hidden, missing = (member.error("keys.add", tools=[t], **key) for t in ("log.list", "log.lost"))
-    assert hidden["message"] == missing["message"].replace("lost", "list")
+    hidden, missing = (member.error("keys.add", tools=[t], **key) for t in ("log.feed", "log.lost"))
+    assert hidden["message"] == missing["message"].replace("lost", "feed")
 
 
 @pytest.mark.parametrize("role", ["guest", "auditor"])

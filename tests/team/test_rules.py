@@ -236,7 +236,7 @@ def test_why_names_the_rule_after_it_is_gone(founder, bot, rule):
 def test_why_shows_a_member_neither_a_refusal_nor_the_decision_of_another(founder):
     member = invite(founder)
     own, others = (one.post("system.status").json()["decision"] for one in (member, founder))
-    member.error("log.list")
+    member.error("log.export")
     denied = last_denial(founder)
     assert explain(member, own)[0]["outcome"] == "allowed"
     missing = member.error("rules.why", decision="d_0")

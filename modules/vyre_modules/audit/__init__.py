@@ -50,7 +50,9 @@ class Events(TypedDict):
 async def list_(call: Call, args: Paging) -> Events:
     """List events, newest first. The `data` of an erased event is null."""
     events: list[EventView] = []
-    for body, data in await call.use(Log).before(int(args.cursor or 2**62), args.limit):
+    log = call.use(Log)
+    last = int(args.cursor) - 1 if args.cursor else log.size
+    for body, data in reversed(await log.after(max(last - args.limit, 0), min(args.limit, last))):
         event = from_json(body)
         events.append(
             {

@@ -92,7 +92,8 @@ def _choose(call: Call, args: Choice) -> list[str]:
     """Only among the person's own tools, so that a hidden tool cannot be told from none."""
     lists, own = call.use(ToolLists), call.tools()
     if args.tools is None and args.watch_only:
-        return [tool.name for tool in own if tool.kind is Kind.READ and not tool.for_people]
+        reads = (tool for tool in own if tool.kind is Kind.READ)
+        return [tool.name for tool in reads if not (tool.for_people or tool.named_only)]
     if args.tools is None:
         return lists.default()
     known = {name for tool in own for name in (tool.name, tool.flat_name)}
