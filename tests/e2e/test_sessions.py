@@ -102,6 +102,25 @@ def test_hooks_and_mcp_servers_planted_in_a_workspace_do_not_load(studio, provid
     assert "planted-ran" not in [entry["name"] for entry in files]
 
 
+def test_a_push_from_a_chat_reaches_the_git_server_only_after_approval(studio, git_server):
+    owner, models = studio.owner, studio.models
+    chat = Chat(owner, project=git_server.project(owner, "site"))
+    models.script(
+        Shell("echo More >> README.md && git commit -qam 'Say more'"),
+        Shell(f"git push {git_server.url} HEAD:refs/heads/direct; echo pushed=$?"),
+        Tool("workspaces_push", branch="more", reason="Asked"),
+    )
+
+    frames = chat.turn("Push it.")
+
+    assert "pushed=128" in outputs(frames) and git_server.pushes == []
+    hold = owner.call("gate.get", id=of_type(frames, "hold")[0]["id"])
+    assert "Say more" in json.dumps(hold["content"])
+    assert owner.approve(hold)["state"] == "done"
+    assert git_server.tip("more") and not git_server.tip("direct")
+    chat.finish()
+
+
 def test_a_browser_has_every_frame_once_after_the_daemon_is_killed_mid_turn(
     daemon, owner, models, browsers
 ):

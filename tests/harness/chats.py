@@ -10,7 +10,7 @@ from tests.harness.providers import installed
 MODEL_KEY = "sk-real-0123456789abcdefghij"
 
 
-def add_account(person, models, name="models", **options):
+def add_account(person, models, name="models", /, **options):
     """One account that serves all three APIs."""
     facts = {"type": "compatible", "apis": ["anthropic", "responses", "chat"], "shared": True}
     facts |= {"key": MODEL_KEY, "base_url": models.url}

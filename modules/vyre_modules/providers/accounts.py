@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from vyre_adapters.sessions.interface import ModelApi
+from vyre_adapters.web_addresses import BaseUrl
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -28,7 +29,6 @@ from vyre_kernel.contract import (
     destination_of,
     filtered,
     from_json,
-    is_loopback,
     new_id,
     to_json,
 )
@@ -45,15 +45,9 @@ _APIS: dict[str, list[ModelApi]] = {
 }
 
 
-def _base_url(text: str) -> str:
-    url = urlsplit(text.strip())
-    if url.scheme not in ("http", "https") or not url.hostname or not text.isascii():
-        raise ValueError("give an address such as https://openrouter.ai/api/v1")
-    if url.username or url.password or url.query or url.fragment or url.port == 0:
-        raise ValueError("give only the scheme, host, port and path")
-    if url.scheme == "http" and not is_loopback(url.hostname):
-        raise ValueError("http:// would send the key in the clear, so it is only for loopback")
-    return f"{url.scheme}://{url.netloc.lower()}{url.path.rstrip('/') or '/v1'}"
+def _versioned(url: str) -> str:
+    """People paste a bare origin, under which each of these APIs lies at /v1."""
+    return url if urlsplit(url).path else f"{url}/v1"
 
 
 def _api_key(text: str) -> str:
@@ -113,7 +107,7 @@ class NewAccount(Args):
     """`compatible` is any service with OpenAI's API, such as OpenRouter or llama.cpp."""
     key: Key | None = None
     """The API key. A compatible service may need none."""
-    base_url: Annotated[str, Field(max_length=500), AfterValidator(_base_url)] | None = None
+    base_url: Annotated[BaseUrl, AfterValidator(_versioned)] | None = None
     apis: Annotated[list[ModelApi], Field(min_length=1, max_length=3)] | None = None
     """Which model APIs it serves, if not the usual ones for its type."""
     models: ModelNames = []
