@@ -1,5 +1,6 @@
 """A project's own files: reading them, its AGENTS.md, and moving them in and out."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -102,55 +103,49 @@ async def upload(call: Call, args: Upload) -> JsonObject:
     """Put a folder's files or a repository's history into a project."""
     assert call.body
     project_of(call, args)
-    async with scratch(call) as folder:
+    async with scratch(call) as folder, repositories.beside(call, args.project) as apart:
         await transfers.save(call.body, folder / "upload", bounds.HISTORY_BYTES, "The upload")
         async with repositories.changing(call, args.project) as git:
-            git = git.seeing({"/upload": folder / "upload"})
-            if (tip := await git.commit_of("HEAD")) is None and args.branch:
-                await git.raw("symbolic-ref", "HEAD", f"refs/heads/{args.branch}")
+            tip = await git.commit_of("HEAD")
             if args.format == "bundle":
-                return await _take_history(call, args, git)
-            files, index = folder / "files", folder / "index"
-            files.mkdir()
-            index.mkdir()
-            await _unpack(
-                repositories.over(git_for(call), files).seeing({"/upload": folder / "upload"})
-            )
-            git = repositories.over(git, files).seeing({"/index": index}, writable=True)
-            git = git.setting(GIT_WORK_TREE=WORKSPACE, GIT_INDEX_FILE="/index/index")
-            await git.raw("read-tree", tip or "--empty")
-            staged = await staging.stage(git, files)
-            if staged.skipped:
-                paths = repositories.some(staged.skipped)
-                raise TooLarge(
-                    f"{paths}: over the limit of {bounds.FILE_BYTES:,} bytes for a file."
-                )
-            await _refuse_secrets(call, git, staged.tree, tip)
-            return await _advance(call, args, git, tip, staged.tree, "Add files from a folder")
-
-
-async def _unpack(sandboxed: Git) -> None:
-    try:
-        await sandboxed.script("tar -x --no-same-owner --no-same-permissions -f - < /upload")
-    except Conflict:
-        raise Invalid("The upload is not a plain tar whose paths stay inside it.") from None
-
-
-async def _take_history(call: Call, args: Upload, git: Git) -> JsonObject:
-    heads = (await git.text("bundle", "unbundle", "/upload", "HEAD")).split()
-    if not heads:
-        raise Invalid("The bundle has no HEAD. Make it with: git bundle create FILE HEAD")
-    await _refuse_secrets(call, git, heads[0], await git.commit_of("HEAD"))
-    if conflicts := await repositories.join(git, heads[0], "Merge an upload"):
-        raise Conflict(f"The upload conflicts with the project in {repositories.some(conflicts)}.")
-    tip = await git.commit_of("HEAD")
+                new = await _unbundle(apart.seeing({"/upload": folder / "upload"}))
+            else:
+                new = await _unpack(call, apart, folder, tip)
+            await repositories.admit(call, git, apart, new, "The upload", strict=False)
+            if tip is None and args.branch:
+                await git.raw("symbolic-ref", "HEAD", f"refs/heads/{args.branch}")
+            if args.format == "tar":
+                return await _advance(call, args, git, tip, new, "Add files from a folder")
+            if conflicts := await repositories.join(git, new, "Merge an upload"):
+                paths = repositories.some(conflicts)
+                raise Conflict(f"The upload conflicts with the project in {paths}.")
+            tip = await git.commit_of("HEAD")
     call.emit("project.committed", f"projects/{args.project}", commit=tip)
     return {"commit": tip}
 
 
-async def _refuse_secrets(call: Call, git: Git, new: str, tip: str | None) -> None:
-    """Whatever a project has, its agents can read."""
-    await repositories.refuse_secrets(call, git, [new, *([f"^{tip}"] if tip else [])], "The upload")
+async def _unpack(call: Call, git: Git, folder: Path, tip: str | None) -> str:
+    """The tree of the uploaded tar."""
+    files = folder / "files"
+    files.mkdir()
+    bare = repositories.over(git_for(call), files).seeing({"/upload": folder / "upload"})
+    try:
+        await bare.script("tar -x --no-same-owner --no-same-permissions -f - < /upload")
+    except Conflict:
+        raise Invalid("The upload is not a plain tar whose paths stay inside it.") from None
+    git = repositories.over(git, files).setting(GIT_WORK_TREE=WORKSPACE)
+    await git.raw("read-tree", tip or "--empty")
+    staged = await staging.stage(git, files)
+    if staged.skipped:
+        paths = repositories.some(staged.skipped)
+        raise TooLarge(f"{paths}: over the limit of {bounds.FILE_BYTES:,} bytes for a file.")
+    return staged.tree
+
+
+async def _unbundle(git: Git) -> str:
+    if heads := (await git.text("bundle", "unbundle", "/upload", "HEAD")).split():
+        return heads[0]
+    raise Invalid("The bundle has no HEAD. Make it with: git bundle create FILE HEAD")
 
 
 @module.tool(kind=Kind.READ, resource=ONE)

@@ -30,5 +30,8 @@ module = Module(
 module.allow([roles.MEMBER], [Kind.WRITE], "projects/new")
 module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "projects/list")
 module.allow(
-    [roles.MEMBER, roles.GUEST], [Kind.READ, Kind.WRITE, Kind.SEND], "workspaces", owner=SELF
+    [roles.MEMBER, roles.GUEST],
+    [Kind.READ, Kind.WRITE, Kind.SEND, Kind.DELETE],
+    "workspaces",
+    owner=SELF,
 )

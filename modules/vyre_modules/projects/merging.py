@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
 from vyre_kernel.contract import Call, Conflict, Download, Invalid, JsonObject, Kind, Need
-from vyre_modules.projects import bounds, repositories, transfers
+from vyre_modules.projects import repositories
 from vyre_modules.projects.directory import Workspace, scratch
 from vyre_modules.projects.manifest import module
 from vyre_modules.projects.needs import (
@@ -34,8 +33,6 @@ git merge -q --no-edit --no-verify --allow-unrelated-histories -m "$2" \
     "$(git rev-parse FETCH_HEAD)" >&2 || test -f .git/MERGE_HEAD
 {_UNMERGED}
 """
-_TRACK = f"git fetch -q --prune --no-recurse-submodules {repositories.PROJECT} "
-_TRACK += "'+refs/heads/*:refs/remotes/origin/*' '+refs/remotes/origin/*:refs/remotes/upstream/*'"
 
 
 def project_id(workspace: Workspace) -> str:
@@ -82,7 +79,7 @@ async def merge(call: Call, args: Committing) -> JsonObject:
     """Merge a workspace's work into its project. On a conflict, the project stays as it is."""
     workspace = workspace_of(call, args)
     project = project_id(workspace)
-    async with history_of(call, workspace) as history, scratch(call) as folder:
+    async with history_of(call, workspace) as history:
         await _commit_all(repositories.of_workspace(call, workspace), args.words(call, workspace))
         head = await repositories.head_of(call, workspace)
         async with (
@@ -90,11 +87,7 @@ async def merge(call: Call, args: Committing) -> JsonObject:
             repositories.changing(call, project) as git,
         ):
             before = await git.commit_of("HEAD")
-            span = [head, *([f"^{before}"] if before else [])]
-            await repositories.refuse_secrets(call, export, span, "The work")
-            pack = export.stream("git pack-objects -q --revs --stdout", stdin=lines(span))
-            await transfers.save(pack, folder / "pack", bounds.HISTORY_BYTES, "The work")
-            await repositories.adopt(git, folder / "pack", strict=True)
+            await repositories.admit(call, git, export, head, "The work", strict=True)
             if conflicts := await repositories.join(git, head, f"Merge {workspace.name}"):
                 raise Conflict(
                     f"The project has changed {repositories.some(conflicts)} too."
@@ -150,7 +143,7 @@ async def update(call: Call, args: Updating) -> JsonObject:
             async with repositories.changing(call, project := project_id(workspace)) as git:
                 if tip := await git.commit_of("HEAD"):
                     own = repositories.beside_project(call, own, project)
-                    await own.script(_TRACK)
+                    await own.script(repositories.TRACK)
                     listed = await own.script(_PULL, repositories.PROJECT, "Merge the project")
                     await history.rebase(tip)
         label = f"Update from {source.name if source else 'the project'}"

@@ -148,6 +148,11 @@ async def fetch(call: Call, args: InProject) -> JsonObject:
         directory.fetch_errors[args.project] = call.scrubber.text(str(fault))
         raise
     directory.fetch_errors.pop(args.project, None)
+    if conflicts := result["conflicts"]:
+        directory.fetch_errors[args.project] = (
+            f"The remote and the project both changed {repositories.some(conflicts)}. In a chat,"
+            " have upstream's branch merged with git, then merge the chat into the project."
+        )
 
     def fetched(project: Project) -> dict[str, object]:
         return {"fetched": call.now, "cloning": False} if project.remote == origin else {}

@@ -21,7 +21,12 @@ from vyre_modules.projects.directory import Directory, Workspace, git_for, scrat
 
 PROJECT = "/project"
 TRACKING = "refs/remotes/origin/"
-LEFT_OUT = "node_modules/\n.venv/\n__pycache__/\n"  # Ignored in every workspace.
+# In a workspace, `origin` is the project and `upstream` is the project's remote.
+TRACK = f"""
+git fetch -q --prune --no-recurse-submodules {PROJECT} \
+    '+refs/heads/*:refs/remotes/origin/*' '+{TRACKING}*:refs/remotes/upstream/*'
+"""
+LEFT_OUT = ".attachments/\nnode_modules/\n.venv/\n__pycache__/\n"  # Ignored in every workspace.
 
 # What `git check-ref-format --branch` refuses.
 _NO_BRANCH = re.compile(
@@ -95,18 +100,38 @@ async def save_bundle(call: Call, workspace: Workspace, path: Path, known: list[
 
 
 @asynccontextmanager
+async def beside(call: Call, project: str) -> AsyncIterator[Git]:
+    """A passing repository that sees the project's objects, in which to examine new ones."""
+    async with scratch(call) as folder:
+        lay_out(folder, project)
+        git = of_project(call, project).seeing({"/beside": folder}, writable=True)
+        yield git.setting(GIT_DIR="/beside", GIT_CONFIG_PARAMETERS="'core.fsync=none'")
+
+
+@asynccontextmanager
 async def exported(call: Call, workspace: Workspace, head: str) -> AsyncIterator[Git]:
-    """A passing repository of the daemon's that has the project's commits, and `head`."""
+    """Such a repository, with the workspace's `head` in it."""
     assert workspace.project
     project = of_project(call, workspace.project)
-    async with scratch(call) as folder:
-        lay_out(folder, workspace.project)
-        git = project.seeing({"/export": folder}, writable=True).setting(GIT_DIR="/export")
+    async with beside(call, workspace.project) as git, scratch(call) as folder:
         if await project.commit_of(head) is None:
             known = (await project.text("rev-parse", "--branches", "--remotes")).split()
             await save_bundle(call, workspace, folder / "bundle", known)
-            await git.raw("bundle", "unbundle", "/export/bundle")
+            await git.seeing({"/bundle": folder / "bundle"}).raw("bundle", "unbundle", "/bundle")
         yield git
+
+
+async def admit(
+    call: Call, project: Git, source: Git, new: str, what: str, *, strict: bool
+) -> None:
+    """Copies `new` and what leads to it. Agents read all of a project, so no secret may enter."""
+    tip = await project.commit_of("HEAD")
+    span = [new, *([f"^{tip}"] if tip else [])]
+    await refuse_secrets(call, source, span, what)
+    async with scratch(call) as folder:
+        pack = source.stream("git pack-objects -q --revs --stdout", stdin=lines(span))
+        await transfers.save(pack, folder / "pack", bounds.HISTORY_BYTES, what)
+        await adopt(project, folder / "pack", strict=strict)
 
 
 async def adopt(project: Git, pack: Path, *, strict: bool) -> None:

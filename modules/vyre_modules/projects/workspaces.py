@@ -14,6 +14,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Conflict,
+    Content,
     Grant,
     JsonObject,
     Kind,
@@ -39,8 +40,9 @@ from vyre_modules.projects.snapshots import History
 
 Links = Annotated[list[Id], Field(max_length=1000)]
 
-_MAKE = """
+_MAKE = f"""
 if test -d /project; then git clone -q --no-hardlinks /project .; else git init -q; fi
+if test -d /project && git rev-parse -q --verify HEAD >&2; then {repositories.TRACK} fi
 mkdir -p .git/info && printf %s "$2" >> .git/info/exclude
 git config user.name "$1" && git config user.email vyre@localhost
 git rev-parse -q --verify HEAD || true
@@ -150,7 +152,7 @@ class Sharing(InWorkspace):
 
 async def _the_workspace_alone(call: Call, args: InWorkspace) -> Sequence[Need]:
     """Its owner can let go of a workspace even after losing the seat in its project."""
-    return touching(workspace_of(call, args), Kind.WRITE)[:1]
+    return touching(workspace_of(call, args), call.tool.kind)[:1]
 
 
 @module.tool(
@@ -191,4 +193,31 @@ async def erase(call: Call, workspace: Workspace) -> None:
 async def remove(call: Call, args: InWorkspace) -> JsonObject:
     """Erase a workspace and its snapshots, as part of erasing what it belongs to."""
     await erase(call, workspace_of(call, args))
+    return {}
+
+
+class Discarding(Content):
+    workspace: str
+
+
+async def _prepare_discard(call: Call, args: InWorkspace) -> Discarding:
+    workspace = workspace_of(call, args)
+    title = f"Erase the workspace {workspace.name} and its unmerged work for good"
+    return Discarding(title=title, workspace=workspace.id)
+
+
+@module.tool(
+    name="workspaces.erase",
+    kind=Kind.DELETE,
+    resource="workspaces",
+    needs=_the_workspace_alone,
+    prepare=_prepare_discard,
+    local=True,
+)
+async def erase_(call: Call, content: Discarding) -> JsonObject:
+    """Erase a workspace that no chat runs in, with its snapshots."""
+    workspace = call.use(Directory).workspaces.get(content.workspace)
+    if workspace.sessions:
+        raise Conflict("A chat runs in this workspace. Erase the chat instead.")
+    await erase(call, workspace)
     return {}
