@@ -67,6 +67,8 @@ class Pool:
                 ),
             )
 
+        _keep_the_tail(reply)
+
         async def chunks() -> AsyncIterator[bytes]:
             with _failures(host):
                 async for chunk in reply.content.iter_any():
@@ -75,6 +77,16 @@ class Pool:
         async with reply:
             named = [(name.lower(), value) for name, value in reply.headers.items()]
             yield Response(reply.status, named, chunks(), reply.charset)
+
+
+def _keep_the_tail(reply: aiohttp.ClientResponse) -> None:
+    """uvloop drops what it has not yet decrypted when a host hangs up without ending its TLS.
+
+    So while the reader is behind, nothing more is read, and the hang-up is seen last.
+    """
+    transport = reply.connection and reply.connection.transport
+    if set_limits := getattr(transport, "set_read_buffer_limits", None):
+        set_limits(high=1, low=0)
 
 
 @contextmanager

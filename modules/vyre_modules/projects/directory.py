@@ -4,9 +4,10 @@ Tools read them from memory, since a statement would hold the writer while git r
 """
 
 import asyncio
+import os
 import shutil
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -176,5 +177,8 @@ def discard(call: Call, folder: Path) -> None:
 
 
 def _erase(folder: Path) -> None:
-    """`rmtree` follows no link."""
+    """Neither step follows a link. Some tools leave folders that their owner may not write."""
+    with suppress(OSError):
+        for _, _, _, descriptor in os.fwalk(folder):
+            os.fchmod(descriptor, 0o700)
     shutil.rmtree(folder, ignore_errors=True)

@@ -109,6 +109,7 @@ async def run(call: Call, args: Command) -> JsonObject:
         arguments = {**request, "workspace": workspace.id}
         return await call.use(Gateway).call(call.chain, "workspaces.proxy", arguments)
 
+    await call.db.commit()  # The command is on record even if the daemon stops while it runs.
     if directory.commands >= bounds.COMMANDS:
         raise Limit(f"{bounds.COMMANDS} commands are running, which is the limit. Wait for one.")
     directory.commands += 1
