@@ -214,10 +214,11 @@ def share(
 def unshare(name: Name, who: Who) -> None:
     """Take a seat away."""
     resource, subject = f"projects/{_id(name)}", _subject(who)
-    for seat in calls.call("team.shares", resource=resource)["shares"]:
-        if (seat["resource"], seat["to"]["id"]) == (resource, subject):
-            return calls.act("team.unshare", f"{who} has lost that seat.", id=seat["id"])
-    return output.fail(f"{who} has no seat of their own. See `vyre projects show`.")
+    seats = calls.call("team.shares", resource=resource)["shares"]
+    own = [s["id"] for s in seats if (s["resource"], s["to"]["id"]) == (resource, subject)]
+    if not own:
+        output.fail(f"{who} has no seat of their own. See `vyre projects show`.")
+    calls.act("team.unshare", f"{who} has lost that seat.", id=own[0])
 
 
 @app.command()
