@@ -31,7 +31,8 @@ BEYOND_RULES = frozenset(
     gate.settle gate.wait gate.watch gate.withdraw keys.list keys.revoke log.checkpoint
     rules.keep rules.list rules.remove rules.remove_alone rules.why system.pause system.sign_out
     system.status system.tools team.cancel_recovery team.devices team.directory team.recoveries
-    team.revoke_device team.uninvite team.unshare""".split()  # noqa: SIM905
+    team.revoke_device team.uninvite team.unshare
+    projects.revoke_hosts web.disable""".split()  # noqa: SIM905
 )
 
 
