@@ -43,6 +43,7 @@ from vyre_kernel.notifier import Notifier
 from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules, Ruling
 from vyre_kernel.scrub import Scrubber, placeholder
+from vyre_kernel.seal import Seal
 from vyre_kernel.shapes import (
     ANY_HOST,
     Args,

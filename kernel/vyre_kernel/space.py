@@ -150,7 +150,7 @@ class Space:
         self.gateways[module.name] = gateway = Gateway(self, module.name)
         offered = (
             *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
-            *(self.entrance, self.holds, self.identity, self.log, self.passkeys),
+            *(self.entrance, self.holds, self.identity, self.keyring.seal, self.log, self.passkeys),
             *(gateway, self.flows, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),
         )
         self.modules[module.name] = module

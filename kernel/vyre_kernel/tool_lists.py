@@ -35,16 +35,24 @@ class ToolLists:
         return found
 
     async def replace(self, work: Work, agent: str, tools: Iterable[Tool]) -> None:
-        await self._access.revoke_subject(work, agent)
+        listed = "SELECT id FROM grants WHERE subject = ? AND id NOT GLOB 'share_*'"
+        await self._access.revoke(work, [row[0] for row in await work.db.rows(listed, agent)])
         await self.extend(work, agent, tools)
 
     async def extend(self, work: Work, agent: str, tools: Iterable[Tool]) -> None:
-        """Lets the agent call each tool, and touch what that tool touches."""
+        """Lets the agent call each tool, and touch what that tool touches.
+
+        An agent that has a share of some part of that stays confined to its shares.
+        """
+        shares = "SELECT resource FROM grants WHERE subject = ? AND id GLOB 'share_*'"
+        confined = {row[0].partition("/")[0] for row in await work.db.rows(shares, agent)}
         for tool in tools:
             listed = Grant(new_id("g_"), agent, frozenset({CALL}), tool.listing.resource)
             actions = frozenset({tool.kind.value})
             reach = Grant(new_id("g_"), agent, actions, tool.reach, conditions=tool.conditions)
             await self._access.grant(work, listed)
+            if tool.reach.partition("/")[0] in confined:
+                continue
             await self._access.grant(work, reach)
             for kind, resource in tool.also:
                 more = Grant(new_id("g_"), agent, frozenset({kind.value}), resource)

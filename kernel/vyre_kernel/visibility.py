@@ -16,6 +16,7 @@ class Rows(NamedTuple):
     under: str  # The prefix that every row's resource starts with.
     resource: str
     attributes: Mapping[str, str]  # For one with several values, a test with a ? for the value.
+    key: str | None = None  # The column that holds the last segment, if an index finds rows by it.
 
 
 class Where(NamedTuple):
@@ -27,7 +28,10 @@ def readable(policy: Policy, chain: Chain, rows: Rows, now: int, field: str | No
     """A condition that holds for just the rows that `authorize` lets the chain read."""
     if not chain.links or (chain.delegated and policy.paused):
         return Where("0")
-    return _join("AND", [_for_link(policy, link, rows, now, field) for link in chain.links])
+    limits = [_for_link(policy, link, rows, now, field) for link in chain.links]
+    if Where("0") in limits:
+        return Where("0")
+    return _join("AND", [limit for limit in limits if limit != Where("1")] or [Where("1")])
 
 
 def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None) -> Where:
@@ -49,7 +53,10 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
     choices = []
     for terms, granted in reach.items():
         tests = [_has(rows.attributes[name], value) for name, value in terms]
-        if granted.isdisjoint(above):
+        if granted.isdisjoint(above) and rows.key:
+            keys = to_json(sorted(prefix[len(rows.under) + 1 :] for prefix in granted)).decode()
+            tests.append(Where(f"{rows.key} IN (SELECT value FROM json_each(?))", (keys,)))
+        elif granted.isdisjoint(above):
             # The inner SELECT keeps json_each's columns, such as `id`, from hiding the table's.
             covered = (
                 "EXISTS (SELECT 1 FROM (SELECT value || '/' AS granted_prefix FROM json_each(?))"
@@ -64,7 +71,8 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
 
 
 def _has(attribute: str, value: Scalar) -> Where:
-    return Where(attribute if "?" in attribute else f"{attribute} = ?", (value,))
+    test = attribute if "?" in attribute else f"{attribute} = ?"
+    return Where(test, (value,) * test.count("?"))
 
 
 def _join(operator: str, parts: list[Where]) -> Where:
