@@ -141,6 +141,15 @@ def test_a_chat_is_searched_exported_archived_and_erased_with_all_that_it_held(s
     assert not (studio.home / "sessions" / session.partition(":")[2]).exists()
 
 
+def test_a_turns_changes_leave_out_what_a_person_edited_before_it(studio):
+    chat = Chat(studio.owner)
+    studio.owner.call("workspaces.write", workspace=chat.workspace, path="mine.txt", text="Mine")
+    assert of_type(chat.turn("Only talk."), "changes") == []
+    studio.models.script(Shell("touch theirs.txt"))
+    (changes,) = of_type(chat.turn("Now work."), "changes")
+    assert [file["path"] for file in changes["files"]] == ["theirs.txt"]
+
+
 def test_a_list_pages_through_every_chat_once(studio):
     person = invite(studio.owner, name="Lister")
     made, seen, cursor = [Chat(person).id for _ in range(3)], [], None
@@ -154,18 +163,23 @@ def test_a_shared_chat_acts_with_its_author_and_closes_when_the_share_ends(studi
     owner, models, chat = studio.owner, studio.models, Chat(studio.owner)
     chat.call("save_draft", text="Only mine")
     assert teammate.error("threads.get", id=chat.id)["code"] == "not_found"
-    chat.call("share", person="member", access="read")
+    owner.do("threads.share", id=chat.id, person="member", access="read")
     theirs = Chat(teammate, chat.id)
     assert (theirs.facts["draft"], chat.call("get")["draft"]) == ("", "Only mine")
     for tool in ("threads.send", "threads.shell", "threads.interrupt"):
         assert teammate.error(tool, id=chat.id)["code"] == "not_found"
 
-    chat.call("share", person=teammate.id)
+    owner.do("threads.share", id=chat.id, person=teammate.id)
     models.script(Tool("gate_request", **MAIL))
     (card,) = of_type(theirs.turn("Send it."), "hold")
 
     hold = teammate.call("gate.get", id=card["id"])
-    assert [link["name"] for link in hold["chain"]] == ["Member", "Owner", "Chats", "Claude Code"]
+    assert [link["name"] for link in hold["chain"]] == [
+        "Member",
+        "Owner",
+        "Chat agent",
+        "Claude Code",
+    ]
     teammate.call("gate.reject", id=card["id"], note="Wrong client")
     theirs.finish()
     assert "was rejected" in models.heard and "Wrong client" in models.heard
@@ -175,7 +189,10 @@ def test_a_shared_chat_acts_with_its_author_and_closes_when_the_share_ends(studi
     paused(theirs, models)
     chat.read = theirs.read
     with teammate.stream("threads.follow", id=chat.id, after=theirs.read) as stream:
-        chat.call("share", person=teammate.id, access="none")
+        with teammate.stream("threads.shell", id=chat.id, command="sleep 100") as terminal:
+            assert "terminal" in next(terminal)
+            chat.call("unshare", person=teammate.id)
+            assert all("code" in item for item in terminal)
         assert list(stream) == []
     assert "may no longer work" in of_type(chat.finish("interrupted"), "error")[0]["message"]
     assert teammate.error("workspaces.files", workspace=chat.workspace)["code"] == "not_found"
@@ -185,7 +202,7 @@ def test_a_shared_chat_acts_with_its_author_and_closes_when_the_share_ends(studi
 def test_a_share_does_not_open_a_project_to_somebody_with_no_seat_in_it(studio, teammate):
     project = studio.owner.call("projects.add", name="private")["id"]
     chat = Chat(studio.owner, project=project)
-    chat.call("share", person=teammate.id)
+    studio.owner.do("threads.share", id=chat.id, person=teammate.id)
     before = len(studio.models.prompts)
     assert of_type(Chat(teammate, chat.id).turn("Show me the files.", "failed"), "error")
     assert teammate.error("threads.shell", id=chat.id)["code"] == "not_found"
@@ -202,7 +219,7 @@ def test_a_pause_or_a_revoked_agent_ends_a_session_at_once(studio):
     owner.do("system.resume")
 
     paused(chat, studio.models)
-    owner.call("keys.revoke", agent="Chats")
+    owner.call("keys.revoke", agent="Chat agent")
     chat.finish("interrupted")
     eventually(lambda: not awake(chat))
     assert said(chat.turn("Anew.")) == "Done."

@@ -166,10 +166,16 @@ def add_agent(
 def share(
     chat: Chat,
     person: Annotated[str, typer.Argument(help="A teammate's name or id.")],
-    access: Literal["read", "write", "none"] = "write",
+    access: Literal["read", "write"] = "write",
 ) -> None:
-    """Let a teammate read a chat or take part in it, or stop that."""
-    calls.act("threads.share", "Done.", id=chat, person=person, access=access)
+    """Let a teammate read a chat, or take part in it. It needs your passkey."""
+    calls.act("threads.share", "Shared.", id=chat, person=person, access=access)
+
+
+@app.command()
+def unshare(chat: Chat, person: str) -> None:
+    """Take a teammate out of a chat."""
+    calls.act("threads.unshare", "Done.", id=chat, person=person)
 
 
 @app.command()

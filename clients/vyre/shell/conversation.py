@@ -86,6 +86,8 @@ def _remark(frame: JsonObject) -> str | None:
             return f"  ! {frame['title']}: {frame['state']}.{more}"
         case "changes":
             return f"  Changed: {', '.join(file['path'] for file in frame['files'][:20])}"
+        case "retract":
+            return "That was cut off, and is said again."
         case "error" | "notice":
             return str(frame["message"])
         case "turn_end" if frame["outcome"] == "interrupted":

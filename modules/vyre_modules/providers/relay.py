@@ -99,7 +99,6 @@ async def relay(call: Call, args: Relay) -> Download:
     await metering.check(call, account, args.purpose, args.budget)
     model, body = await _read_prompt(call, args.route)
     permit = await _permit(call, account)
-    permit.repeatable = False  # A prompt costs money, so the HTTP client must not send it twice.
     headers = {str(name): call.scrubber.text(value) for name, value in args.headers.items()}
     request = call.use(HttpClient).stream(
         permit,

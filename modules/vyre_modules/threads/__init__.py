@@ -1,6 +1,16 @@
 """Chats. Vyre owns each thread; a provider in a sandbox only takes turns in it."""
 
-from vyre_modules.threads import chats, decisions, files, jobs, reading, talk, terminal
+from vyre_modules.threads import chats, decisions, files, jobs, reading, sharing, talk, terminal
 from vyre_modules.threads.manifest import module
 
-__all__ = ["chats", "decisions", "files", "jobs", "module", "reading", "talk", "terminal"]
+__all__ = [
+    "chats",
+    "decisions",
+    "files",
+    "jobs",
+    "module",
+    "reading",
+    "sharing",
+    "talk",
+    "terminal",
+]

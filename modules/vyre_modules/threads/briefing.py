@@ -70,16 +70,14 @@ async def _missed(work: ModuleWork, seat: Row, message: str) -> str:
 
 async def answer_of(work: ModuleWork, thread: str, first_frame: int) -> tuple[str, str]:
     """A turn's words with a line for each tool that it used, and its last passage alone."""
-    parts: list[str] = []
-    closing: list[str] = []
-    block = None
+    parts: dict[int | str, list[str]] = {}  # By a passage's block, or by a tool's id.
     async for frame in journal.read_all(work, thread, first_frame):
         if frame["type"] == "text":
-            if frame["block"] != block:
-                parts.append("\n\n")
-                closing, block = [], frame["block"]
-            parts.append(frame["text"])
-            closing.append(frame["text"])
+            parts.setdefault(frame["block"], []).append(frame["text"])
         elif frame["type"] == "tool_start":
-            parts.append(f"\n\n[Used {frame['name']}: {frame['title'][:300]}]")
-    return "".join(parts).strip(), "".join(closing).strip()
+            parts[frame["id"]] = [f"[Used {frame['name']}: {frame['title'][:300]}]"]
+        elif frame["type"] == "retract":
+            parts = {key: part for key, part in parts.items() if key not in frame["blocks"]}
+    said = {key: "".join(part).strip() for key, part in parts.items()}
+    passages = [text for key, text in said.items() if isinstance(key, int)]
+    return "\n\n".join(said.values()), "".join(passages[-1:])

@@ -1,12 +1,10 @@
 """Starting a chat, choosing its agents, sharing it, and putting it away."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from vyre_kernel.contract import (
-    Access,
     Blobs,
     Call,
     Conflict,
@@ -20,7 +18,7 @@ from vyre_kernel.contract import (
     limits,
     new_id,
 )
-from vyre_modules.threads import access, journal, reading, seats, talk
+from vyre_modules.threads import access, journal, reading, seats, sharing, talk
 from vyre_modules.threads.access import Id, OneThread, Words, own_thread, the_thread
 from vyre_modules.threads.manifest import module
 
@@ -57,18 +55,10 @@ async def open_thread(
         *(new_id("t_"), call.chain.person, call.scrubber.text(args.title.strip()), args.project),
         *(workspace["id"], args.ask_first, purpose, args.budget or None, call.now, call.now),
     )
-    await let_in(call, thread["id"], call.chain.person, writes=True)
+    await sharing.let_in(call, thread["id"], call.chain.person, writes=True)
     call.emit("thread.added", f"threads/{thread['id']}", project=args.project, purpose=purpose)
     journal.changed(call, thread["id"])
     return thread, engine
-
-
-async def let_in(call: Call, thread: str, person: str, *, writes: bool) -> None:
-    await call.db.execute(
-        """INSERT INTO thread_people (thread, person, writes) VALUES (?1, ?2, ?3)
-           ON CONFLICT DO UPDATE SET writes = ?3""",
-        *(thread, person, writes),
-    )
 
 
 @module.tool(kind=Kind.WRITE, resource="threads/new", person_only=True, most_bytes=2 * limits.MIB)
@@ -191,47 +181,6 @@ async def remove_agent(call: Call, args: OneSeat) -> JsonObject:
     return await reading.view(call, args.id)
 
 
-class Sharing(OneThread):
-    person: Id
-    """A teammate's id or name."""
-    access: Literal["read", "write", "none"] = "write"
-    """With `write` they send messages, answer questions and use the workbench."""
-
-
-def _teammate(call: Call, given: str) -> tuple[str, str]:
-    people = call.use(Identity).live("person")
-    found = [one for one in people if given == one.id or given.casefold() == one.name.casefold()]
-    if len(found) != 1:
-        why = "several people have that name. Give an id" if found else "nobody has that name or id"
-        raise Invalid(f"person: {why}.")
-    return found[0].id, found[0].name
-
-
-@module.tool(kind=Kind.WRITE, resource="threads", needs=own_thread, person_only=True)
-async def share(call: Call, args: Sharing) -> JsonObject:
-    """Let a teammate read a chat or take part in it, or stop that."""
-    thread, (person, name) = await access.row_of(call, args.id), _teammate(call, args.person)
-    if person == thread["owner"]:
-        raise Invalid("person: the chat is theirs.")
-    if args.access == "none":
-        leave = "DELETE FROM thread_people WHERE thread = ? AND person = ?"
-        await call.db.execute(leave, args.id, person)
-    else:
-        await let_in(call, args.id, person, writes=args.access == "write")
-    await call.call("workspaces.share", await seats.people_of_workspace(call, thread))
-    told = {"read": "can read", "write": "can take part in", "none": "is no longer in"}[args.access]
-    journal.note(call, args.id, "notice", f"{name} {told} this chat.")
-    call.emit("thread.shared", f"threads/{args.id}", person=person, access=args.access)
-    _reshare(call, args.id)
-    return await reading.view(call, args.id)
-
-
-def _reshare(call: Call, thread: str) -> None:
-    call.db.on_commit(partial(call.use(journal.Bells).reshared, thread))
-    call.use(Access).narrow(call)
-    journal.changed(call, thread)
-
-
 class Erasure(Content):
     thread: str
     frames: int
@@ -267,5 +216,5 @@ async def erase(call: Call, content: Erasure) -> JsonObject:
     await _revoke_sessions(call, "thread", content.thread)
     sessions.append(f"terminal_{content.thread}")
     call.emit("thread.erased", resource, sessions=sessions, workspace=thread["workspace"])
-    _reshare(call, content.thread)
+    sharing.changed(call, content.thread)
     return {}

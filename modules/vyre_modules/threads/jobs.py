@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vyre_kernel.contract import Call, Chain, Identity, Invalid, JsonObject, Kind, NotFound, limits
-from vyre_modules.threads import access, chats, seats, talk
+from vyre_modules.threads import access, chats, seats, sharing, talk
 from vyre_modules.threads.access import Id, OneThread, Words, the_thread
 from vyre_modules.threads.manifest import TAKES_TURNS, module
 
@@ -38,7 +38,7 @@ async def _asker(call: Call, thread: str, given: list[str] | None, *others: str)
         if (found := identity.principals.get(link)) is None or found.revoked:
             continue
         if found.kind == "person":
-            await chats.let_in(call, thread, link, writes=True)
+            await sharing.let_in(call, thread, link, writes=True)
         elif found.kind != "session" and TAKES_TURNS not in found.roles:
             await identity.save(call, found._replace(roles=(*found.roles, TAKES_TURNS)))
     return given or own

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from vyre_adapters.sessions.local import LocalRunner
 
 _RETRY_SECONDS = 5
+_GATHER_SECONDS = 0.06  # The next deltas share a frame and a commit. No reader sees the difference.
 
 
 class Live:
@@ -60,6 +61,8 @@ class Live:
                     recorder.record(work, batch)
                 if any(isinstance(frame, frames.TurnEnd) for frame in batch.frames):
                     wake()
+                elif batch.frames and isinstance(batch.frames[-1], frames.Text | frames.Thinking):
+                    await asyncio.sleep(_GATHER_SECONDS)
         except Unavailable:
             # The keeper still has the batch, so the room attaches again from the stored cursor.
             structlog.get_logger().warning("cannot store a chat's frames", thread=self.wire.thread)

@@ -43,7 +43,7 @@ CREATE TABLE thread_turns (
     thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, seat TEXT NOT NULL,
     asker TEXT NOT NULL, message TEXT NOT NULL, shown INTEGER NOT NULL,
     state TEXT NOT NULL DEFAULT 'queued', first_frame INTEGER, outcome TEXT,
-    stopped INTEGER NOT NULL DEFAULT 0
+    stopped INTEGER NOT NULL DEFAULT 0, used_tools INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX thread_turns_by_thread ON thread_turns (thread);
 CREATE TABLE thread_frames (
@@ -92,7 +92,7 @@ module = Module(
 module.allow([roles.MEMBER], [Kind.WRITE], "threads/new")
 module.allow(roles.RESTRICTED, [Kind.READ], "threads", reader=SELF)
 module.allow([roles.MEMBER, roles.GUEST], [Kind.WRITE], "threads", writer=SELF)
-module.allow([roles.MEMBER], [Kind.DELETE], "threads", owner=SELF)
+module.allow([roles.MEMBER], [Kind.ADMIN, Kind.DELETE], "threads", owner=SELF)
 # Every tool here is for people or for modules, so these let an agent do nothing but take turns.
 module.allow([TAKES_TURNS], [Kind.READ, Kind.WRITE], "threads")
 module.allow([TAKES_TURNS], [Kind.READ], "providers/accounts")

@@ -240,10 +240,12 @@ async def search(call: Call, args: Search) -> JsonObject:
         *(args.query.strip(), *mine.parameters, args.limit),
     )
     said = await call.db.rows(
-        f"""SELECT threads.id, title, n, speaker, snippet(thread_search, 0, '', '', '…', 24)
+        f"""SELECT threads.id, title, n, speaker,
+            substr(p.text, max(instr(lower(p.text), lower(?)) - 40, 1), 160)
             FROM thread_search CROSS JOIN thread_passages AS p ON p.id = thread_search.rowid
             CROSS JOIN threads ON threads.id = thread WHERE thread_search MATCH ? AND {mine.sql}
             ORDER BY thread_search.rowid DESC LIMIT ?""",
+        words[0],  # FTS5's own snippet takes quadratic time in a passage that repeats a word.
         *(" ".join(f'"{word}"' for word in words) + "*", *mine.parameters, args.limit),
     )
     quoted = {row[0] for row in said}

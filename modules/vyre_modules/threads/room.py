@@ -25,7 +25,7 @@ from vyre_kernel.contract import (
     from_json,
     to_json,
 )
-from vyre_modules.threads import access, briefing, journal, seats
+from vyre_modules.threads import access, briefing, journal, seats, snapshots
 from vyre_modules.threads.live import Live
 from vyre_modules.threads.wire import Wire
 
@@ -111,9 +111,11 @@ class Room:
 
     async def _authorize(self, chain: Chain, workspace: str) -> JsonObject:
         """Where the work happens. A shell there reads the project, so each person needs a seat."""
-        await self._gateway.call(chain, "threads.may_work", {"id": self.thread})
         people = Chain(tuple(link for link in chain.links if link.startswith("person:")))
-        located = await self._gateway.call(people, "workspaces.locate", {"workspace": workspace})
+        _, located = await asyncio.gather(
+            self._gateway.call(chain, "threads.may_work", {"id": self.thread}),
+            self._gateway.call(people, "workspaces.locate", {"workspace": workspace}),
+        )
         return located.result or {}
 
     async def _take(self, turn: Row) -> None:
@@ -178,37 +180,42 @@ class Room:
 
     async def _hand_over(self, turn: Row, thread: Row, chain: Chain) -> Live:
         """Gives the turn to a running provider. One that has it already ignores it."""
-        seat = await self._seat(turn["seat"])
+        seat, narrowings = await self._seat(turn["seat"]), self._rooms.narrowings
         live = self.lives.get(seat["id"])
-        if live is None or live.spec.id != seat["session"] or thread["purpose"]:
-            await self._open_workspace(thread)
-        place = await self._authorize(chain, thread["workspace"])
         if live and (live.stopping or live.ended.is_set()):
             await live.ended.wait()
             seat, live = await self._seat(turn["seat"]), None
-        if turn["state"] == "started" and live:
-            return live
-        spec, api = await self._spec(thread, seat, chain, place)
-        if live and live.spec != spec:
-            await live.stop()
-            seat, live = await self._seat(turn["seat"]), None
-        async with self._gateway.work(chain) as work:
-            work.db.later(
-                "UPDATE thread_seats SET chain = ?, spec = ? WHERE id = ?",
-                *(to_json(chain.links), to_json({"spec": spec, "api": api}), seat["id"]),
-            )
-        if turn["state"] == "begun":
-            await self._snapshot(thread, None)  # Edits by hand are no part of this turn's changes.
-        if live is None:
-            await self._rooms.make_room()
-            live = await self._open(seat, spec, self._wire(thread, seat, chain, api))
-        live.wire.chain, live.wire.account, live.wire.budget = (
-            chain,
-            seat["account"],
-            thread["budget"],
-        )
+        if live is None or live.spec.id != seat["session"] or thread["purpose"]:
+            await self._open_workspace(thread)
+        if live is None or turn["state"] == "begun":
+            live = await self._prepare(thread, seat, chain, live)
+        if narrowings != self._rooms.narrowings:  # It came too early for `recheck` to see this.
+            await self._authorize(chain, thread["workspace"])
+        if not turn["used_tools"]:
+            live.wire.before_tools = snapshots.Baseline(self._gateway, thread, turn["id"])
+            if live.spec.agent:  # Nothing says that this one edits only through tools.
+                await live.wire.before_tools()
         if turn["state"] == "begun":
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
+        return live
+
+    async def _prepare(self, thread: Row, seat: Row, chain: Chain, live: Live | None) -> Live:
+        """A process with the seat's present settings, whose calls come back as `chain`."""
+        spec, api = await self._spec(thread, seat, chain)
+        if live and live.spec != spec:
+            await live.stop()
+            seat, live = await self._seat(seat["id"]), None
+        if live is None or live.wire.chain != chain:
+            async with self._gateway.work(chain) as work:
+                work.db.later(
+                    "UPDATE thread_seats SET chain = ?, spec = ? WHERE id = ?",
+                    *(to_json(chain.links), to_json({"spec": spec, "api": api}), seat["id"]),
+                )
+        if live is None:
+            self._rooms.make_room()
+            return await self._open(seat, spec, self._wire(thread, seat, chain, api))
+        wire = live.wire
+        wire.chain, wire.account, wire.budget = chain, seat["account"], thread["budget"]
         return live
 
     async def _open_workspace(self, thread: Row) -> None:
@@ -219,17 +226,21 @@ class Room:
         sharing["sessions"] = seats.sessions_in(reading, "thread", self.thread)
         await self._gateway.call(Chain((thread["owner"],)), "workspaces.share", sharing)
 
-    async def _spec(
-        self, thread: Row, seat: Row, chain: Chain, place: JsonObject
-    ) -> tuple[SessionSpec, str]:
+    async def _engine(self, seat: Row, chain: Chain) -> JsonObject | None:
         wish = {name: seat[name] for name in ("provider", "account", "model")}
-        try:
-            engine = (await self._gateway.call(chain, "providers.choose", wish)).result or {}
-        except VyreError:
+        with suppress(VyreError):
+            return (await self._gateway.call(chain, "providers.choose", wish)).result
+        return None
+
+    async def _spec(self, thread: Row, seat: Row, chain: Chain) -> tuple[SessionSpec, str]:
+        place, engine = await asyncio.gather(  # Together, their decisions share one commit.
+            self._authorize(chain, thread["workspace"]), self._engine(seat, chain)
+        )
+        if engine is None:
             raise Unavailable(
                 f"@{seat['name']} uses a model account or a program that is gone, or that is"
                 " somebody's own. Choose another in the chat's settings."
-            ) from None
+            )
         spec = SessionSpec(
             id=seat["session"],
             provider=seat["provider"],
@@ -250,19 +261,6 @@ class Room:
         self.lives[seat["id"]] = await Live.open(self._rooms.runner, seat, spec, wire, self.wake)
         return self.lives[seat["id"]]
 
-    async def _snapshot(self, thread: Row, label: str | None) -> list[JsonObject]:
-        """The frames that tell what has changed in the workspace."""
-        owner, arguments = Chain((thread["owner"],)), {"workspace": thread["workspace"]}
-        if label:
-            arguments["label"] = label
-        try:
-            taken = (await self._gateway.call(owner, "workspaces.snapshot", arguments)).result or {}
-        except NotFound:
-            return []
-        except VyreError as error:
-            return [{"type": "notice", "message": f"The changes were not recorded. {error}"}]
-        return [{"type": "changes", **taken}] if taken["snapshot"] else []
-
     async def _finish(self, turn_id: str, chain: Chain, failure: str | None) -> None:
         reading = self._reading()
         if (turn := await self._turn("id = ?", turn_id)) is None:
@@ -270,12 +268,13 @@ class Room:
         thread = await access.row_of(reading, self.thread)
         outcome = turn["outcome"] or ("failed" if failure else "interrupted")
         if live := self.lives.get(turn["seat"]):
+            live.wire.before_tools = None
             live.used = asyncio.get_running_loop().time()
             if turn["state"] != "ended":
                 await live.stop()
         told = [{"type": "error", "message": failure}] if failure else []
-        if turn["state"] != "begun":
-            told += await self._snapshot(thread, "A turn in the chat")
+        if turn["used_tools"]:
+            told += await snapshots.take(self._gateway, thread, "A turn in the chat")
         whole, closing = await briefing.answer_of(reading, self.thread, turn["first_frame"])
         seat = await reading.db.row("SELECT name FROM thread_seats WHERE id = ?", turn["seat"])
         async with self._gateway.work(chain) as work:

@@ -34,6 +34,7 @@ class Rooms:
         self.gateway = gateway
         self.open: dict[str, Room] = {}
         self.survivors: set[str] = set()  # Sessions that outlived the last daemon.
+        self.narrowings = 0  # How often power has been taken away from anybody.
         self._home = gateway.use(About).home
         self.folder = self._home.root / "sessions"
         self._found = asyncio.Event()
@@ -68,7 +69,7 @@ class Rooms:
             room.attached.set()
             del self.open[room.thread]
 
-    async def make_room(self) -> None:
+    def make_room(self) -> None:
         idle = [
             live
             for room in self.open.values()
@@ -103,7 +104,7 @@ class Rooms:
             with self.gateway.use(Access).narrowed.listen() as narrowings:
                 heard = False
                 while await narrowings.get():
-                    heard = True
+                    heard, self.narrowings = True, self.narrowings + 1
                     if narrowings.empty():
                         await asyncio.gather(*(room.recheck() for room in list(self.open.values())))
             if not heard:  # The daemon is stopping. Otherwise this only fell behind.

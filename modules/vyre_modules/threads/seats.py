@@ -29,7 +29,7 @@ from vyre_modules.threads.access import Id, Words
 from vyre_modules.threads.manifest import LISTED_SESSION, TAKES_TURNS
 
 SEATS = 8
-CHAT_AGENT = "Chats"
+CHAT_AGENT = "Chat agent"
 _BESIDE_THE_DEFAULT = ("workspaces.push", "web.fetch", "web.search")
 
 Handle = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,29}$")]

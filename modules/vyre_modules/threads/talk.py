@@ -83,8 +83,8 @@ async def say(
     message["files"] = [await files.described(call, thread["id"], file) for file in attached]
     if any(seat["agent"] is None for seat in everyone):
         await seats.ensure_chat_agent(call, thread["owner"])
-    if asker is None and "://" in text:
-        await call.call("web.mention", {"text": text})
+    if asker is None and (addresses := [word for word in text.split() if "://" in word]):
+        await call.call("web.mention", {"text": "\n".join(addresses)})
     await call.db.execute(
         "UPDATE threads SET title = iif(title = '', ?, title), archived = 0 WHERE id = ?",
         *(_title(text), thread["id"]),

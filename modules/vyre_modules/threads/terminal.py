@@ -1,7 +1,9 @@
 """A terminal in a chat's sandbox. It has the workspace and the web proxy, and no model or tools."""
 
+import asyncio
 import codecs
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -92,8 +94,9 @@ async def shell(call: Call, args: Shell) -> Stream:
                 opened[name] = _Open(args.id, person, terminal)
                 try:
                     yield None, {"terminal": name}
-                    async for text in _output(call, args.id, terminal):
-                        yield None, {"output": text}
+                    async with aclosing(_output(call, args.id, terminal)) as output:
+                        async for text in output:
+                            yield None, {"output": text}
                 finally:
                     del opened[name]
                     code = await terminal.close()
@@ -102,19 +105,34 @@ async def shell(call: Call, args: Shell) -> Stream:
     return Stream(items())
 
 
-async def _output(call: Call, thread: str, terminal: "Terminal") -> AsyncIterator[str]:
+async def _output(call: Call, thread: str, terminal: "Terminal") -> AsyncGenerator[str, None]:
     """Until the program ends, or the person no longer takes part in the chat."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    bells, sharings = call.use(journal.Bells), None
-    while data := await terminal.read():
-        if sharings != bells.sharings:
-            sharings = bells.sharings
-            try:
-                if not call.may(await access.need_of(call, Kind.WRITE, thread)):
-                    return
-            except NotFound:
+    barred, reading = asyncio.ensure_future(_barred(call, thread)), None
+    try:
+        while True:
+            reading = asyncio.ensure_future(terminal.read())
+            await asyncio.wait((barred, reading), return_when=asyncio.FIRST_COMPLETED)
+            if barred.done() or not (data := reading.result()):
                 return
-        yield decoder.decode(data)
+            yield decoder.decode(data)
+    finally:
+        tasks = [task for task in (barred, reading) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _barred(call: Call, thread: str) -> None:
+    bells = call.use(journal.Bells)
+    with bells.follow(thread) as bell, suppress(NotFound):
+        while True:
+            sharings = bells.sharings
+            if not call.may(await access.need_of(call, Kind.WRITE, thread)):
+                return
+            while sharings == bells.sharings:
+                bell.clear()
+                await bell.wait()
 
 
 class Keys(OneThread):

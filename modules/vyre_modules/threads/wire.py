@@ -1,7 +1,8 @@
 """What a sandbox reaches through its socket: Vyre's tools, its model, and the web proxy."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import cast
@@ -27,6 +28,7 @@ from vyre_kernel.contract import (
 
 _MODEL = "/model/v1/"
 _PROMPT_HEADERS = ("anthropic-version", "anthropic-beta")
+_TOOL_CALL = re.compile(rb'"tool_use"|"tool_calls"|_call"')  # Each chunk is whole events.
 _NO_ACCOUNT = "This chat's model account is gone, or is not yours to use. Choose another."
 
 
@@ -41,6 +43,7 @@ class Wire:
     api: str = ""  # The model API that its provider speaks.
     account: str = ""
     budget: int | None = None
+    before_tools: Callable[[], Awaitable[None]] | None = None  # A tool call waits for this.
 
     def web_proxy(self) -> WebProxy:
         def relay(request: JsonObject) -> Awaitable[Reply]:
@@ -84,7 +87,7 @@ class Wire:
             raise Invalid(_NO_ACCOUNT) from None
         assert reply.download
         chunks = cast(AsyncGenerator[bytes, None], reply.download.chunks)
-        passing = asyncio.create_task(_pass_on(chunks, send))
+        passing = asyncio.create_task(self._pass_on(chunks, send))
         hang_up = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait((passing, hang_up), return_when=asyncio.FIRST_COMPLETED)
@@ -95,18 +98,20 @@ class Wire:
         if not passing.cancelled():
             passing.result()
 
-
-async def _pass_on(chunks: AsyncGenerator[bytes, None], send: Send) -> None:
-    async with aclosing(chunks):
-        head = from_json(await anext(chunks))
-        if head["status"] in (401, 403):
-            head["headers"]["x-should-retry"] = "false"
-        headers = [(name.encode(), value.encode()) for name, value in head["headers"].items()]
-        await send({"type": "http.response.start", "status": head["status"], "headers": headers})
-        with suppress(Upstream):  # A stream that lacks its last event is a failure in each API.
-            async for chunk in chunks:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body"})
+    async def _pass_on(self, chunks: AsyncGenerator[bytes, None], send: Send) -> None:
+        async with aclosing(chunks):
+            head = from_json(await anext(chunks))
+            status, named = head["status"], head["headers"]
+            if status in (401, 403):
+                named["x-should-retry"] = "false"
+            headers = [(name.encode(), value.encode()) for name, value in named.items()]
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            with suppress(Upstream):  # A stream that lacks its last event is a failure in each API.
+                async for chunk in chunks:
+                    if self.before_tools and _TOOL_CALL.search(chunk):
+                        await self.before_tools()
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body"})
 
 
 def _refusal(error: VyreError) -> JSONResponse:

@@ -40,6 +40,11 @@ function appendText({ n, block, text }) {
 }
 
 async function draw() {
+  if (undrawn.some(({ type }) => type === "retract")) {
+    const turn = [...items.querySelectorAll("[data-type=turn_start]")].at(-1);
+    if (turn) settled = Math.min(settled, turn.dataset.n - 1);
+    undrawn = undrawn.filter(({ type }) => type !== "retract");
+  }
   const [fresh, queued] = await fetchLog(settled === undefined ? "" : `after=${settled}`);
   const { after, last } = fresh.dataset;
   if (settled === undefined) showEarlier(after);
@@ -52,7 +57,7 @@ async function draw() {
   document.getElementById("chat-queued").replaceChildren(...queued.children);
   settled = fresh.dataset.settled;
   received = Math.max(received ?? 0, Number(last));
-  undrawn = undrawn.filter(({ n }) => n > Number(last));
+  undrawn = undrawn.filter((frame) => frame.n > Number(last) || frame.type === "retract");
   for (const frame of undrawn) if (frame.type === "text") appendText(frame);
   log.dataset.drawn = last;
 }

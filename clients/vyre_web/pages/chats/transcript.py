@@ -43,7 +43,17 @@ class Transcript:
             case "turn_end":
                 self._open.clear()
                 self.items.append(frame)
+            case "retract":
+                self._retract(frame["blocks"])
             case "usage":
                 pass
             case _:
                 self.items.append(frame)
+
+    def _retract(self, blocks: list[int]) -> None:
+        """Drops passages of this turn that were cut off, and are said again."""
+        starts = [place for place, item in enumerate(self.items) if item["type"] == "turn_start"]
+        start = starts[-1] if starts else 0
+        self.items[start:] = [
+            item for item in self.items[start:] if item.get("block") not in blocks
+        ]
