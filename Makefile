@@ -36,7 +36,7 @@ format: .venv/dev.stamp
 
 lock: $(BIN)/uv  ## Write the lock files again after a change to pyproject.toml.
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--generate-hashes --extra engine pyproject.toml -o requirements.lock
+		--generate-hashes --all-extras pyproject.toml -o requirements.lock
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--generate-hashes --group dev -c requirements.lock -o requirements-dev.lock
 
