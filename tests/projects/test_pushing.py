@@ -147,6 +147,12 @@ def test_a_fetch_follows_branches_and_tags(owner, project, open_bench, git_serve
     assert open_bench(project).sh("git tag; cat new AGENTS.md") == "v1\nnew\nBe brief."
 
 
+def test_secrets_stay_out_even_if_the_remote_has_one(owner, project, git_server, open_bench):
+    leaked = git_server.add({"key": TOKEN})
+    assert "secret git" in owner.error("projects.fetch", project=project)["message"]
+    assert open_bench(project).run(command=f"git cat-file -e {leaked}")["code"] != 0
+
+
 def test_a_failed_clone_says_why_and_can_be_mended(owner, git_server, name):
     project = owner.do("projects.clone", name=name, url=git_server.url)["id"]
     why = eventually(lambda: owner.call("projects.get", project=project)["fetch_error"])

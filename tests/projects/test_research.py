@@ -144,6 +144,11 @@ def test_a_search_result_can_be_read_with_nobody_asked(owner, reader, sites):
     assert "not in the form" in reader.error("web.search", query="tides")["message"]
 
 
+@pytest.mark.parametrize("unit", ["<div>", "<a href='", "<!--", "<![x", "<a ", "&#", "</"])
+def test_broken_markup_does_not_stall_the_reader(unit):
+    assert read_html("Start" + unit * 100_000, "https://example.com").text.startswith("Start")
+
+
 def test_a_page_reads_as_its_words():
     html = """<title>The  title</title><style>p{}</style><nav><a href=/home>Home</a></nav>
         <h2>Tides</h2><p>They <b>rise</b>

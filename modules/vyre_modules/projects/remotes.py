@@ -168,7 +168,7 @@ async def download(call: Call, args: InProject) -> JsonObject:
     project, egress = project_of(call, args), call.use(Egress)
     remote, channel = remote_at(call, origin_of(project)), project.channel("git")
     listing = await remote.list(await egress.for_channel(call, channel))
-    git = repositories.of_project(call, project.id, writable=True)
+    git = repositories.of_project(call, project.id)
     known = await git.text("cat-file", "--batch-check", stdin=lines([*{*listing.refs.values()}]))
     if wanted := [line[:40] for line in known.split("\n") if line.endswith(" missing")]:
         newest = ("--sort=-committerdate", f"--count={_HAVES}", "--format=%(objectname)")
@@ -176,7 +176,8 @@ async def download(call: Call, args: InProject) -> JsonObject:
         async with scratch(call) as folder:
             pack = remote.pack(await egress.for_channel(call, channel), wanted, had)
             await transfers.save(pack, folder / "pack", bounds.HISTORY_BYTES, "The repository")
-            await repositories.adopt(git, folder / "pack", strict=False)
+            span = [*wanted, *(f"^{commit}" for commit in had)]
+            await repositories.receive(call, project.id, folder / "pack", span)
     return listing._asdict()
 
 

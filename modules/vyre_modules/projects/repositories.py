@@ -20,6 +20,7 @@ from vyre_modules.projects import bounds, transfers
 from vyre_modules.projects.directory import Directory, Workspace, git_for, scratch
 
 PROJECT = "/project"
+_BESIDE = "/beside"
 TRACKING = "refs/remotes/origin/"
 # In a workspace, `origin` is the project and `upstream` is the project's remote.
 TRACK = f"""
@@ -104,8 +105,8 @@ async def beside(call: Call, project: str) -> AsyncIterator[Git]:
     """A passing repository that sees the project's objects, in which to examine new ones."""
     async with scratch(call) as folder:
         lay_out(folder, project)
-        git = of_project(call, project).seeing({"/beside": folder}, writable=True)
-        yield git.setting(GIT_DIR="/beside", GIT_CONFIG_PARAMETERS="'core.fsync=none'")
+        git = of_project(call, project).seeing({_BESIDE: folder}, writable=True)
+        yield git.setting(GIT_DIR=_BESIDE, GIT_CONFIG_PARAMETERS="'core.fsync=none'")
 
 
 @asynccontextmanager
@@ -134,6 +135,18 @@ async def admit(
         await adopt(project, folder / "pack", strict=strict)
 
 
+async def receive(call: Call, project: str, pack: Path, span: list[str]) -> None:
+    """Takes in a remote's pack, once `span` is found to be whole and to hold no secret."""
+    async with beside(call, project) as git:
+        await adopt(git.setting(GIT_CONFIG_PARAMETERS=""), pack, strict=False)
+        await refuse_secrets(call, git, span, "The repository")
+        packs = project_folder(call, project) / "objects/pack"
+        packs.mkdir(exist_ok=True)
+        indexed = (git.box.writable[_BESIDE] / "objects/pack").glob("pack-*")
+        for file in sorted(indexed, reverse=True):  # Git sees a pack once its .idx is there.
+            file.rename(packs / file.name)
+
+
 async def adopt(project: Git, pack: Path, *, strict: bool) -> None:
     """Adds a pack's objects. `strict` refuses malformed ones, which old histories often have."""
     script = 'git index-pack --stdin "$@" < /pack'
@@ -142,15 +155,21 @@ async def adopt(project: Git, pack: Path, *, strict: bool) -> None:
 
 async def join(project: Git, commit: str, message: str) -> list[str]:
     """Brings `commit` into the project's branch, or gives the paths that conflict."""
-    tip = await project.commit_of("HEAD")
-    if tip and await project.is_ancestor(commit, tip):
-        return []
-    if tip and not await project.is_ancestor(tip, commit):
+    script = """
+        tip=$(git rev-parse -q --verify HEAD) || tip=
+        if test -z "$tip" || git merge-base --is-ancestor "$tip" "$1"
+        then git update-ref HEAD "$1" "$tip"
+        elif ! git merge-base --is-ancestor "$1" "$tip"
+        then echo "$tip"
+        fi
+    """
+    if tip := await project.script(script, commit):  # Each has commits that the other lacks.
         tree, conflicts = await project.merge_trees(tip, commit)
         if conflicts:
             return conflicts
-        commit = await project.commit(tree, message, tip, commit)
-    await project.raw("update-ref", "HEAD", commit, tip or "")
+        await project.raw(
+            "update-ref", "HEAD", await project.commit(tree, message, tip, commit), tip
+        )
     return []
 
 

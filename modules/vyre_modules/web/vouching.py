@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -40,20 +41,18 @@ _IN_TEXT = re.compile(r"https?://[^\s<>\"`]{1,4096}", re.IGNORECASE)
 
 def addresses_in(text: str) -> Iterator[str]:
     """Each as it stands, and without the punctuation of the sentence around it."""
-    for found in _IN_TEXT.finditer(text):
-        for url in dict.fromkeys([found[0], *found[0].split("](", 1)]):
+    for found in islice(dict.fromkeys(_IN_TEXT.findall(text)), ADDRESSES):
+        for url in dict.fromkeys([found, *found.split("](", 1)]):
             bare = url.rstrip(".,;:!?'*")
             yield from dict.fromkeys([url, bare, bare.removesuffix(")"), bare.rstrip(")].,")])
 
 
 def readable(urls: Iterable[str]) -> list[Address]:
-    found: dict[Address, None] = {}
-    for url in urls:
+    found = []
+    for url in islice(dict.fromkeys(urls), ADDRESSES):
         with suppress(ValueError):
-            found[read_address(url)] = None
-        if len(found) == ADDRESSES:
-            break
-    return list(found)
+            found.append(read_address(url))
+    return found
 
 
 def _mark(person: str, address: Address) -> bytes:
