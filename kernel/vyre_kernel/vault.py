@@ -2,6 +2,10 @@
 
 A name such as `ACCOUNT/token` is an account's own. Nobody can type it, since a name has no slash:
 only a module puts it in a route, where it answers to `{{vault:token}}`.
+
+Such a value is scrubbed only from what comes back over that account's routes. Any member can choose
+one, so scrubbing it everywhere would let them block a word for all, and would show a password to
+whoever knew the text that it was cut from. Tokens that a service issued are scrubbed everywhere.
 """
 
 import re
@@ -14,7 +18,7 @@ from cryptography.exceptions import InvalidTag
 from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Refused
 from vyre_kernel.kinds import Kind
 from vyre_kernel.limits import MINUTE
-from vyre_kernel.scrub import Scrubber
+from vyre_kernel.scrub import Scrubber, T
 from vyre_kernel.seal import Seal
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Work
@@ -43,6 +47,21 @@ class NewVersion(NamedTuple):
     replaces: int | None  # The version that the approver was told would be replaced.
 
 
+class _WithOwn(Scrubber):
+    def __init__(self, everyone_s: Scrubber) -> None:
+        super().__init__()
+        self._everyone_s = everyone_s
+
+    def find(self, raw: bytes) -> str | None:
+        return super().find(raw) or self._everyone_s.find(raw)
+
+    def text(self, text: str) -> str:
+        return self._everyone_s.text(super().text(text))
+
+    def encode(self, value: T) -> tuple[T, bytes]:
+        return self._everyone_s.encode(super().encode(value)[0])
+
+
 class Vault:
     _store: Store
 
@@ -50,6 +69,7 @@ class Vault:
         self._seal, self._scrubber = seal, scrubber
         self.current: dict[str, SecretInfo] = {}
         self.used: dict[str, int] = {}  # When each was last sent, to the minute.
+        self._own_scrubbers: dict[tuple[str, ...], Scrubber] = {}
         self._values: dict[tuple[str, int], str] = {}  # Earlier versions too: they may still work.
 
     async def load(self, store: Store) -> None:
@@ -88,7 +108,8 @@ class Vault:
             for (erased,) in await work.db.execute(old, name, version - kept):
                 work.db.on_commit(partial(self._values.pop, (name, erased), None))
             work.emit("secret.stored", f"vault/{name}", version=version, hosts=hosts)
-        work.db.on_commit(partial(self._remember, stored))
+        if stored:
+            work.db.on_commit(partial(self._remember, stored))
         return [row["version"] for row in stored]
 
     async def copy(
@@ -130,6 +151,16 @@ class Vault:
         work.db.on_commit(partial(self.current.pop, name, None))
         work.db.on_commit(partial(self.used.pop, name, None))
 
+    async def remove_own(self, work: Work, account: str) -> None:
+        """Erases all of an account's own secrets."""
+        own = """SELECT DISTINCT name FROM secrets
+                 WHERE name > ?1 || '/' AND name < ?1 || '0' AND sealed NOT NULL"""
+        for (name,) in await work.db.rows(own, account):
+            await self.remove(work, name)
+
+    def version(self, name: str) -> int | None:
+        return self.current[name].version if name in self.current else None
+
     def versions(self, names: Iterable[str], host: str) -> dict[str, int]:
         """The current version of each secret, all of which must be allowed to go to `host`."""
         found = {}
@@ -154,6 +185,17 @@ class Vault:
             self._store.append([], [], [(_USED, (now, name, secret.version))])
         return self._values[name, secret.version]
 
+    def scrubber_for(self, names: Iterable[str]) -> Scrubber:
+        """For what comes back over a route that carries these secrets."""
+        if not (own := tuple(filter(_is_chosen, names))):
+            return self._scrubber
+        if own not in self._own_scrubbers:
+            self._own_scrubbers[own] = scrubber = _WithOwn(self._scrubber)
+            scrubber.learn(
+                (name, value) for (name, _), value in self._values.items() if name in own
+            )
+        return self._own_scrubbers[own]
+
     def _remember(self, rows: list[Row]) -> None:
         for name, version, hosts, sealed, created, used in rows:
             value = self._seal.open(sealed, _place(name, version, hosts))
@@ -161,7 +203,14 @@ class Vault:
             self.current[name] = SecretInfo(name, version, from_json(hosts), created)
             if used:
                 self.used[name] = used
-        self._scrubber.learn((name, value) for (name, _), value in self._values.items())
+        self._own_scrubbers.clear()
+        known = self._values.items()
+        self._scrubber.learn((name, value) for (name, _), value in known if not _is_chosen(name))
+
+
+def _is_chosen(name: str) -> bool:
+    """Whether it is an account's own, and a person gave its value."""
+    return "/" in name and "/oauth." not in name
 
 
 def _place(name: str, version: int, hosts: str) -> str:

@@ -19,14 +19,18 @@ def permit(port, host=NAME, private=False, signed_host=True):
     scrubber = Scrubber()
     scrubber.learn([("key", SECRET)])
     call = SimpleNamespace(
-        scrubber=scrubber,
         tool=SimpleNamespace(kind=Kind.READ),
         ended=False,
         now=0,
         db=SimpleNamespace(writing=False),
     )
     route = Route(host=host, port=port, private=private, secrets={"key": None})
-    return Permit(call, route, SimpleNamespace(release=lambda *_: SECRET), signed_host)
+    return Permit(
+        call,
+        route,
+        SimpleNamespace(release=lambda *_: SECRET, scrubber_for=lambda names: scrubber),
+        signed_host,
+    )
 
 
 @pytest.fixture

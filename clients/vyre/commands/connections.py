@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,27 +23,42 @@ Authority = Annotated[
 ]
 
 
+People = Annotated[
+    list[str] | None,
+    typer.Option("--for", help="A person or group who may use it, or members. Repeat it for more."),
+]
+Private = Annotated[bool, typer.Option("--private", help="It is on a private network.")]
+Watch = Annotated[bool, typer.Option("--watch", help="Log new mail, for Flows to start on.")]
+
+
 @app.command("list")
 def list_() -> None:
     """List the connections that you may use."""
     found = calls.call("connections.list")
     output.table(
         found,
-        ("name", "type", "from", "tools"),
-        [(c["name"], c["type"], c.get("sender"), c["tools"]) for c in found["connections"]],
+        ("name", "type", "status", "from", "tools"),
+        [
+            (c["name"], c["type"], c["status"], c.get("sender"), c["tools"])
+            for c in found["connections"]
+        ],
         empty="No connections. Add one with `vyre connections add`.",
     )
+
+
+def _find(name: str, listed: str = "list", field: str = "connections") -> JsonObject:
+    known = {one["name"]: one for one in calls.call(f"connections.{listed}")[field]}
+    if name not in known:
+        output.fail(f"You have none named {name}. See `vyre connections {listed}`.")
+    return dict(known[name])
 
 
 @app.command()
 def show(name: Name) -> None:
     """Show a connection's settings."""
-    for connection in calls.call("connections.list")["connections"]:
-        if connection["name"] == name:
-            rest = {field: value for field, value in connection.items() if field != "settings"}
-            output.details(connection, {**rest, **connection.get("settings", {})})
-            return
-    output.fail(f"You have no connection named {name}. See `vyre connections list`.")
+    connection = _find(name)
+    rest = {field: value for field, value in connection.items() if field != "settings"}
+    output.details(connection, {**rest, **connection.get("settings", {})})
 
 
 @add.command()
@@ -61,6 +77,11 @@ def smtp(
     secret: Annotated[
         str | None, typer.Option(help="Take the password from this secret in the vault.")
     ] = None,
+    imap: Annotated[str | None, typer.Option(help="An IMAP server, to read mail over TLS.")] = None,
+    imap_port: Annotated[int, typer.Option(help="With 143 it uses STARTTLS.")] = 993,
+    watch: Watch = False,
+    people: People = None,
+    private: Private = False,
     ca: Authority = None,
 ) -> None:
     """Send mail through an SMTP server."""
@@ -71,6 +92,9 @@ def smtp(
         f"Added {name}. Try it with `vyre connections test {name}`.",
         **{"type": "smtp", "name": name, "from": sender, "ca": authority},
         host=host,
+        imap={"host": imap, "port": imap_port, "watch": watch, "ca": authority} if imap else None,
+        people=people,
+        private=private,
         port=port,
         security=security,
         username=username,
@@ -105,22 +129,37 @@ def http(
         list[str] | None,
         typer.Option("--agent", help="Offer it only to these, not to all with the default tools."),
     ] = None,
+    openapi: Annotated[Path | None, typer.Option(help="An OpenAPI 3 file to pick from.")] = None,
+    picks: Annotated[
+        list[str] | None,
+        typer.Option("--pick", help="NAME or NAME=KIND, from `vyre connections openapi FILE`."),
+    ] = None,
+    basic: Annotated[
+        str | None, typer.Option(help="A user name. Its password is asked for.")
+    ] = None,
+    people: People = None,
+    private: Private = False,
     ca: Authority = None,
 ) -> None:
     """Turn operations of an HTTP API into tools."""
     declared = inputs.json_object(f"@{operations_file}") if operations_file else {}
+    if openapi:
+        kinds = {pick.partition("=")[0]: pick.partition("=")[2] for pick in picks or ()}
+        picked = _read_openapi(openapi, name, list(kinds))["settings"]["operations"]
+        declared |= {n: {**one, "kind": kinds[n] or one["kind"]} for n, one in picked.items()}
     for called, operation in map(_operation, operations or ()):
         if called in declared:
             raise Invalid(f"--operation: {called} is given twice")
         declared[called] = operation
     if not declared:
-        raise typer.BadParameter("give at least one --operation")
+        raise typer.BadParameter("give at least one --operation or --pick")
     authority = inputs.read_text(ca) if ca else None
     sent = {field: value.strip() for field, value in inputs.pairs("--header", headers, ":").items()}
     stored = {secret["name"] for secret in calls.call("vault.list")["secrets"]}
     new = set(_PLACEHOLDER.findall(" ".join(sent.values()))) - stored
     if bearer:
         sent["Authorization"] = f"Bearer {{{{vault:{name}}}}}"
+    if bearer or basic:
         new.add(name)
     calls.act(
         "connections.add",
@@ -129,6 +168,9 @@ def http(
         name=name,
         ca=authority,
         agents=agents,
+        people=people,
+        private=private,
+        basic={"username": basic, "password": f"{{{{vault:{name}}}}}"} if basic else None,
         base_url=base_url,
         headers=sent,
         operations=declared,
@@ -156,9 +198,99 @@ def mailbox(name: Name, sender: Sender) -> None:
     calls.act("connections.add", f"Added {name}.", type="mailbox", name=name, **{"from": sender})
 
 
+def _read_openapi(file: Path, name: str, pick: list[str]) -> JsonObject:
+    with file.open("rb") as content, output.progress(f"Reading {file}"):
+        arguments = {"name": name, "pick": pick}
+        return calls.client().upload("connections.read_openapi", arguments, content).result
+
+
+@app.command()
+def openapi(
+    file: Path,
+    name: Annotated[
+        str, typer.Option(help="The connection's name, which long ones make room for.")
+    ] = "api",
+    search: Annotated[str, typer.Option(help="Only operations with these words.")] = "",
+) -> None:
+    """List the operations of an OpenAPI 3 file, each with a proposed kind."""
+    listed = _read_openapi(file, name, [])["operations"]
+    found = [one for one in listed if search.lower() in " ".join(one.values()).lower()]
+    columns = ("name", "kind", "method", "path", "summary")
+    rows = [[one[column] for column in columns] for one in found]
+    output.table({"operations": found}, columns, rows, empty="No operation has those words.")
+
+
+@app.command()
+def presets(preset: Annotated[str | None, typer.Argument()] = None) -> None:
+    """List the ready-made connections, or show how to set one up."""
+    if preset:
+        found = _preset(preset)
+        steps = (f"{number}. {step}" for number, step in enumerate(found["guide"], 1))
+        output.answer(found, *steps, f"Then run `vyre connections add preset {preset}`.")
+        return
+    listed = calls.call("connections.presets")
+    rows = [(one["name"], one["title"], one["about"]) for one in listed["presets"]]
+    output.table(listed, ("name", "service", "for"), rows, empty="")
+
+
+def _preset(name: str) -> JsonObject:
+    return _find(name, "presets", "presets")
+
+
+@add.command()
+def preset(
+    preset: str,
+    name: Annotated[str | None, typer.Option(help="By default the preset's.")] = None,
+    accounts: Annotated[Literal["shared", "personal"] | None, typer.Option()] = None,
+    answers: Annotated[list[str] | None, typer.Option("--answer", help="As NAME=VALUE.")] = None,
+    people: People = None,
+) -> None:
+    """Add a ready-made connection. It asks for what it needs."""
+    found, given = _preset(preset), inputs.pairs("--answer", answers)
+    personal = (accounts or found["accounts"][0]) == "personal"
+    asked = {one["name"]: one for one in found["questions"] if not (personal and one["personal"])}
+    for field, question in asked.items():
+        if not question["secret"] and field not in given and sys.stdin.isatty():
+            given[field] = typer.prompt(question["label"], err=True)
+    made = calls.call(
+        "connections.from_preset", preset=preset, name=name, accounts=accounts, answers=given
+    )
+    secrets = {n: inputs.secret(asked[field]["label"]) for field, n in made["secrets"].items()}
+    verb = "link" if personal or "oauth" in made["settings"] else "test"
+    done = f"Added. Next: `vyre connections {verb} {name or preset}`."
+    calls.act("connections.add", done, **made["settings"], secrets=secrets, people=people)
+
+
+@app.command()
+def share(name: Name, people: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Say which people and groups may use a connection, or `members`. Owners and admins may."""
+    calls.act("connections.share", f"Changed who may use {name}.", name=name, people=people or [])
+
+
+@app.command()
+def link(
+    name: Name,
+    sender: Annotated[str | None, typer.Option("--from", help="For mail: your address.")] = None,
+    username: Annotated[str | None, typer.Option(help="For mail, by default your address.")] = None,
+    watch: Watch = False,
+) -> None:
+    """Link your own account to a connection, or reconnect one whose login has expired."""
+    wanted = _find(name).get("link", {})
+    secrets = {secret: inputs.secret(f"Your {secret}") for secret in wanted.get("secrets", ())}
+    done = "Now press Sign in, on the page." if wanted.get("oauth") else f"Linked to {name}."
+    details = {"from": sender, "username": username, "watch": watch or None}
+    calls.act("connections.link", done, name=name, secrets=secrets, **details)
+
+
+@app.command()
+def unlink(name: Name) -> None:
+    """Unlink your own account, and erase its login."""
+    calls.act("connections.unlink", f"Unlinked from {name}.", name=name)
+
+
 @app.command()
 def test(name: Name) -> None:
-    """Sign in to a mail server, without sending anything."""
+    """Connect and sign in, without sending anything."""
     with output.progress(f"Connecting to {name}"):
         result = calls.call("connections.test", name=name)
     output.answer(result, f"{name} works.")

@@ -3,13 +3,18 @@ from typing import Annotated
 
 import typer
 
+from vyre.replies import JsonObject
 from vyre.shell import calls, inputs, output
 
-app = typer.Typer(help="Store secrets, which are used by name and never shown.")
+app = typer.Typer(help="Store secrets, which are used by name and which no agent sees.")
 
 Name = Annotated[
     str, typer.Argument(autocompletion=calls.completer("vault.list", "secrets", "name"))
 ]
+
+
+def _last_use(secret: JsonObject) -> str:
+    return output.when(secret["last_used"]) if secret["last_used"] else "never"
 
 
 @app.command("list")
@@ -18,9 +23,9 @@ def list_() -> None:
     found = calls.call("vault.list")
     output.table(
         found,
-        ("name", "may go to", "used by", "updated"),
+        ("name", "may go to", "used by", "updated", "last used"),
         [
-            (s["name"], s["hosts"], s["used_by"], output.when(s["updated"]))
+            (s["name"], s["hosts"], s["used_by"], output.when(s["updated"]), _last_use(s))
             for s in found["secrets"]
         ],
         empty="No secrets yet. Store one with `vyre vault put NAME --host HOST`.",
@@ -56,3 +61,60 @@ def put(
 def remove(name: Name) -> None:
     """Erase a secret and its earlier versions."""
     calls.act("vault.remove", f"Erased {name}.", name=name)
+
+
+@app.command()
+def versions(name: Name) -> None:
+    """List the kept versions of a secret."""
+    found = calls.call("vault.versions", name=name)
+    output.table(
+        found,
+        ("version", "may go to", "stored", "last used"),
+        [
+            (v["version"], v["hosts"], output.when(v["stored"]), _last_use(v))
+            for v in found["versions"]
+        ],
+        empty="",
+    )
+
+
+@app.command()
+def restore(name: Name, version: int) -> None:
+    """Go back to the value of an earlier version."""
+    calls.act("vault.change", f"{name} has its earlier value.", name=name, version=version)
+
+
+@app.command()
+def hosts(name: Name, hosts: list[str]) -> None:
+    """Say which hosts a secret may go to."""
+    calls.act("vault.change", f"{name} may go to {', '.join(hosts)}.", name=name, hosts=hosts)
+
+
+@app.command()
+def reveal(name: Name) -> None:
+    """Show a secret once, in the browser in which you approve it."""
+    calls.act("vault.reveal", "Press Show it, on the page, within a minute.", name=name)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A .env file, or - for standard input.")],
+    names: Annotated[
+        list[str] | None, typer.Option("--only", help="By default, what looks like a secret.")
+    ] = None,
+    hosts: Annotated[
+        list[str] | None, typer.Option("--host", help="Where one may go, as NAME=HOST,HOST.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list its variables.")] = False,
+) -> None:
+    """Store the secrets of a .env file, with one approval."""
+    text = inputs.read_text(file)
+    if dry_run:
+        found = calls.call("vault.read_env", text=text)
+        rows = [(v["name"], v["looks_secret"], v["problem"]) for v in found["variables"]]
+        output.table(found, ("name", "secret", "problem"), rows, empty="It has no variables.")
+        return
+    allowed = {name: listed.split(",") for name, listed in inputs.pairs("--host", hosts).items()}
+    calls.act(
+        "vault.import", "Stored. See `vyre vault list`.", text=text, names=names, hosts=allowed
+    )

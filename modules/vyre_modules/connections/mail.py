@@ -5,9 +5,9 @@ import mimetypes
 import re
 from base64 import b64decode
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
@@ -16,30 +16,34 @@ from vyre_kernel.contract import (
     Call,
     Egress,
     Invalid,
+    JsonObject,
     Kind,
     Line,
     Need,
     NotFound,
     TooLarge,
     limits,
-    new_id,
 )
-from vyre_modules.connections import addresses, inbox
-from vyre_modules.connections.addresses import EmailAddress
-from vyre_modules.connections.directory import Directory, route_to
+from vyre_modules.connections import addresses, inbox, reading
+from vyre_modules.connections.directory import (
+    Connection,
+    Directory,
+    account_of,
+    permit_for,
+    route_to,
+)
+from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.message import AttachedFile, Mail, render
-from vyre_modules.connections.settings import HttpSettings, SmtpServer, SmtpSettings
+from vyre_modules.connections.message import (
+    Addresses,
+    AttachedFile,
+    Mail,
+    Words,
+    new_message_id,
+    render,
+)
 
-RECIPIENTS = 100  # What RFC 5321 requires a server to take.
 ATTACHMENT_BYTES = 18 * limits.MIB  # 25 MB once encoded, the most that common providers accept.
-TEXT_LENGTH = 200_000
-
-
-def _body(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return re.sub("\r\n?", "\n", text)
 
 
 def _file_name(name: str) -> str:
@@ -48,7 +52,6 @@ def _file_name(name: str) -> str:
     return name.strip()
 
 
-Addresses = Annotated[list[EmailAddress], Field(max_length=RECIPIENTS)]
 _TOKEN = r"[A-Za-z0-9][A-Za-z0-9!#$&^_.+-]{0,126}"
 
 
@@ -60,24 +63,16 @@ class Attachment(Args):
     """Its media type. By default it follows from the name."""
 
 
-class MailRequest(Args):
+class Via(Args):
     via: Annotated[str, Field(max_length=100)]
     """The connection to send through. connections.list names them; `mailbox` is for practice."""
+
+
+class MailRequest(Words, Via):
     to: Annotated[Addresses, Field(min_length=1)]
-    subject: Annotated[Line, Field(max_length=1000), AfterValidator(str.strip)] = ""
-    text: Annotated[str, Field(max_length=TEXT_LENGTH), AfterValidator(_body)]
-    """The whole message, as plain text."""
     reason: Annotated[str, Field(max_length=2000)]
     """Why it should be sent. The approver reads this; the recipients do not."""
-    cc: Addresses = []
-    bcc: Addresses = []
     attachments: Annotated[list[Attachment], Field(max_length=20)] = []
-
-    @model_validator(mode="after")
-    def _not_too_many(self) -> Self:
-        if len(self.to) + len(self.cc) + len(self.bcc) > RECIPIENTS:
-            raise ValueError(f"to, cc and bcc: a mail has at most {RECIPIENTS} recipients")
-        return self
 
 
 class Sent(TypedDict):
@@ -86,31 +81,35 @@ class Sent(TypedDict):
     reply: str
 
 
-async def _the_connection(call: Call, args: MailRequest) -> Sequence[Need]:
+async def _the_connection(call: Call, args: Via) -> Sequence[Need]:
     connection = call.use(Directory).get(args.via)
-    if isinstance(connection.settings, HttpSettings):
+    if connection.settings.family != "mail":
         raise NotFound("not a mail connection")
     return [Need(Kind.SEND, connection.resource)]
 
 
+def _settings(call: Call, connection: Connection) -> tuple[MailboxSettings | SmtpSettings, str]:
+    """The settings of the caller's account, and its address."""
+    settings = connection.settings.for_account(account_of(call, connection).details)
+    assert isinstance(settings, MailboxSettings | SmtpSettings) and settings.sender
+    return settings, settings.sender
+
+
 async def _prepare(call: Call, args: MailRequest) -> Mail:
     connection = call.use(Directory).get(args.via)
-    settings, route, server = connection.settings, None, None
-    assert not isinstance(settings, HttpSettings)
+    (settings, sender), route, server = _settings(call, connection), None, None
     if isinstance(settings, SmtpSettings):
-        route = route_to(call, settings)
-        server = SmtpServer(**settings.model_dump(include=set(SmtpServer.model_fields)))
+        route, server = route_to(call, connection), settings.server()
     others = len(args.to) + len(args.cc) + len(args.bcc) - 1
-    domain = addresses.parse(settings.sender).mailbox.rpartition("@")[2]
     words = args.model_dump(exclude={"attachments"})
-    words["from"] = settings.sender
+    words["from"] = sender
     return Mail(
         title=f"Mail to {addresses.parse(args.to[0]).mailbox}"
         + (f" and {others} more" if others else ""),
         route=route,
         server=server,
         connection=connection.pinned(),
-        message_id=f"<{new_id('')}@{domain}>",
+        message_id=new_message_id(sender),
         attachments=await _attach(call, args.attachments),
         **words,
     )
@@ -167,3 +166,28 @@ async def request(call: Call, mail: Mail) -> Sent:
     else:
         reply = await asyncio.to_thread(inbox.deliver, call.use(About), recipients, message)
     return {"message_id": mail.message_id, "recipients": recipients, "reply": reply}
+
+
+@module.tool(kind=Kind.READ, resource="connections/mail", needs=_the_connection, internal=True)
+async def outbox(call: Call, args: Via) -> JsonObject:
+    """Say how the caller's mail leaves through a connection: `{server, route, from}`."""
+    connection = call.use(Directory).get(args.via)
+    settings, sender = _settings(call, connection)
+    if not isinstance(settings, SmtpSettings):
+        raise Invalid(f"via: {args.via} delivers nothing outside this server")
+    return {
+        "server": settings.server().model_dump(exclude_none=True),
+        "route": route_to(call, connection).model_dump(),
+        "from": addresses.parse(sender).mailbox,
+    }
+
+
+async def check(call: Call, connection: Connection, defined: object) -> None:
+    settings, sender = _settings(call, connection)
+    if isinstance(settings, SmtpSettings):
+        from vyre_adapters import smtp
+
+        permit = await permit_for(call, connection)
+        await smtp.check(permit, settings, addresses.parse(sender).mailbox)
+        if settings.imap:
+            await reading.in_mailbox(call, connection, lambda mailbox: len(mailbox.folders()))

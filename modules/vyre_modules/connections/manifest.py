@@ -4,6 +4,7 @@ from vyre_kernel.contract import (
     About,
     Access,
     Egress,
+    Gateway,
     Identity,
     Kind,
     Module,
@@ -15,7 +16,7 @@ from vyre_kernel.contract import (
 
 module = Module(
     "connections",
-    services={About, Access, Egress, Identity, Toolbox, ToolLists, Vault},
+    services={About, Access, Egress, Gateway, Identity, Toolbox, ToolLists, Vault},
     migrations=[
         """
         CREATE TABLE connections (
@@ -24,8 +25,18 @@ module = Module(
         );
         INSERT INTO connections VALUES
             ('c_mailbox', 'mailbox', 1, '{"name": "mailbox", "type": "mailbox"}', 1);
+        CREATE TABLE connection_accounts (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+        INSERT INTO connection_accounts VALUES
+            ('c_mailbox', '{"id": "c_mailbox", "connection": "c_mailbox", "person": ""}');
+        CREATE TABLE inbox_places (
+            account TEXT PRIMARY KEY, validity INTEGER NOT NULL, next INTEGER NOT NULL
+        );
         """
     ],
 )
 module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "connections/list")
 module.allow([roles.MEMBER], [Kind.SEND], "connections/mail/c_mailbox")
+# Each tool under it also needs the connection, and touches only the caller's own account.
+module.allow(
+    [roles.MEMBER, roles.GUEST], [Kind.READ, Kind.DRAFT, Kind.WRITE, Kind.ADMIN], "accounts/own"
+)

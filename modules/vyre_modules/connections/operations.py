@@ -1,110 +1,178 @@
 """Turns each operation of an HTTP connection into a tool."""
 
-from collections.abc import AsyncIterator
+from typing import Any
 
-from vyre_adapters.http import JSON, HttpClient, Login
+from vyre_adapters.http import FORM, JSON, HttpClient
 from vyre_kernel.contract import (
     ALWAYS_ASK,
     Call,
     Content,
     Egress,
+    Invalid,
     JsonObject,
     Kind,
-    ModuleWork,
     Permit,
     Refused,
     Tool,
-    Toolbox,
     Upstream,
     limits,
+    new_id,
     to_json,
 )
-from vyre_modules.connections.directory import Connection, Directory, Version, route_to
+from vyre_modules.connections import oauth
+from vyre_modules.connections.cards import Summary, field_of, summarize
+from vyre_modules.connections.directory import (
+    Connection,
+    Directory,
+    Version,
+    account_of,
+    permit_for,
+    route_to,
+)
+from vyre_modules.connections.http_settings import HttpSettings, Success
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.operation_input import OperationInput, Placed
-from vyre_modules.connections.settings import HttpSettings, Operation
+from vyre_modules.connections.operation_input import OperationInput, Placed, form
 
 # What can leave with nobody reading it is kept small.
-_MOST_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
+UNREAD_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
 
 
 class Request(Content):
     connection: Version
     operation: str
+    summary: Summary | None = None
     method: str
     url: str
     headers: dict[str, str]
-    body: JsonObject | None = None
+    username: str | None = None
+    idempotency_key: str | None = None
+    body: Any = None
 
 
-@module.lifespan
-async def offer(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    for connection in work.use(Directory).by_name.values():
-        work.use(Toolbox).add(tools_of(connection))
-    async with HttpClient() as client:
-        yield client
+def tools(connection: Connection, settings: HttpSettings) -> list[Tool]:
+    return [_Operation(connection, settings, name).tool() for name in settings.operations]
 
 
-def tools_of(connection: Connection) -> list[Tool]:
-    settings = connection.settings
-    if not isinstance(settings, HttpSettings):
-        return []
-    return [_tool(connection, settings, *named) for named in settings.operations.items()]
+async def check(call: Call, connection: Connection, settings: HttpSettings) -> None:
+    if settings.test is None:
+        raise Invalid(f"name: {settings.name} names no read as its test. Call one to test it.")
+    operation = _Operation(connection, settings, settings.test)
+    reply = await operation.fetch(call, operation.input.parse({}))
+    operation.judge(reply)
 
 
-def _tool(connection: Connection, settings: HttpSettings, name: str, operation: Operation) -> Tool:
-    kind = Kind(operation.kind)
+class _Operation:
+    def __init__(self, connection: Connection, settings: HttpSettings, name: str) -> None:
+        self._connection, self._settings, self._name = connection, settings, name
+        self._declared = settings.operations[name]
+        self.input = OperationInput(self._declared)
 
-    async def send(call: Call, permit: Permit, url: str, body: JsonObject | None) -> JsonObject:
-        return await call.use(HttpClient).request(
-            permit,
-            operation.method,
-            url,
-            headers={} if body is None else {"Content-Type": JSON},
-            body=None if body is None else to_json(body),
-            login=Login(settings.headers, authority=settings.ca),
+    def tool(self) -> Tool:
+        declared, connection = self._declared, self._connection
+        kind = Kind(declared.kind)
+        held = kind in ALWAYS_ASK
+        return Tool(
+            name=f"{self._settings.name}.{self._name}",
+            module=module.name,
+            kind=kind,
+            description=declared.description
+            or f"{declared.method} {declared.path} at {self._settings.name}.",
+            input=self.input,
+            resource=f"{connection.resource}/{self._name}",
+            handler=self.act if held else self.fetch,
+            prepare=self.prepare if held else None,
+            card="request" if held else "fields",
+            default=connection.offered,
+            most_bytes=UNREAD_BYTES.get(kind, limits.ARGUMENT_BYTES),
         )
 
-    async def fetch(call: Call, placed: Placed) -> JsonObject:
+    async def fetch(self, call: Call, placed: Placed) -> JsonObject:
         call.refuse_secrets(to_json(placed.arguments), "arguments")
-        permit = await call.use(Egress).for_channel(call, connection.resource)
-        url = settings.base_url + placed.target
-        return await send(call, permit, url, placed.body)
+        reply = await self._fetch_once(call, placed)
+        if reply["status"] == 401 and self._settings.oauth:  # It did nothing, so it may go again.
+            reply = await self._fetch_once(call, placed)
+        if (success := self._declared.success) is not None:
+            reply["ok"] = 200 <= reply["status"] < 300 and _succeeded(success, reply["body"])
+        return reply
 
-    async def prepare(call: Call, placed: Placed) -> Request:
+    async def _fetch_once(self, call: Call, placed: Placed) -> JsonObject:
+        token = await oauth.ensure_login(call, self._connection)
+        permit = await permit_for(call, self._connection)
+        url = self._settings.base_url + placed.target
+        return await self._send(call, permit, token, url, placed.body, self._new_key())
+
+    async def prepare(self, call: Call, placed: Placed) -> Request:
+        card, settings = self._declared.card, self._mine(call)
+        title = (card and card.title) or self._name.replace("_", " ").capitalize()
         return Request(
-            title=f"{name.replace('_', ' ').capitalize()} at {settings.name}",
-            route=route_to(call, settings),
-            connection=connection.pinned(),
-            operation=name,
-            method=operation.method,
+            title=f"{title} at {settings.name}",
+            route=route_to(call, self._connection),
+            connection=self._connection.pinned(),
+            operation=self._name,
+            summary=summarize(card, placed.arguments) if card else None,
+            method=self._declared.method,
             url=settings.base_url + placed.target,
-            headers=settings.headers,
+            headers=dict(settings.login().headers),
+            username=settings.basic.username if settings.basic else None,
+            idempotency_key=self._new_key(),
             body=placed.body,
         )
 
-    async def act(call: Call, request: Request) -> JsonObject:
+    async def act(self, call: Call, request: Request) -> JsonObject:
+        token = await oauth.ensure_login(call, self._connection)
         call.use(Directory).unchanged(request.connection)
         permit = call.use(Egress).for_act(call)
-        reply = await send(call, permit, request.url, request.body)
-        status = reply["status"]
-        if 400 <= status < 500:
-            raise Refused(f"{settings.name} refused it, with status {status}.", reply)
-        if not 200 <= status < 300:  # A redirect can follow success as well as failure.
-            raise Upstream(f"{settings.name} answered {status}, so it may have happened.", reply)
+        key = request.idempotency_key
+        reply = await self._send(call, permit, token, request.url, request.body, key)
+        self.judge(reply)
         return reply
 
-    return Tool(
-        name=f"{settings.name}.{name}",
-        module=module.name,
-        kind=kind,
-        description=operation.description
-        or f"{operation.method} {operation.path} at {settings.name}.",
-        input=OperationInput(operation),
-        resource=f"{connection.resource}/{name}",
-        handler=act if kind in ALWAYS_ASK else fetch,
-        prepare=prepare if kind in ALWAYS_ASK else None,
-        card="request" if kind in ALWAYS_ASK else "fields",
-        default=connection.offered,
-        most_bytes=_MOST_BYTES.get(kind, limits.ARGUMENT_BYTES),
-    )
+    def judge(self, reply: JsonObject) -> None:
+        """Raises `Refused` for a definite no, and `Upstream` for anything but a definite yes."""
+        name, status, success = self._settings.name, reply["status"], self._declared.success
+        if 400 <= status < 500:
+            raise Refused(f"{name} refused it, with status {status}{_reason(reply['body'])}", reply)
+        if not 200 <= status < 300:  # A redirect can follow success as well as failure.
+            raise Upstream(f"{name} answered {status}, so it may have happened.", reply)
+        if success is None or _succeeded(success, reply["body"]):
+            return
+        error = field_of(reply["body"], success.error) if success.error else None
+        said = field_of(reply["body"], success.field)
+        if type(said) is not type(success.equals) or error in success.unknown:
+            raise Upstream(f"{name} gave no clear yes or no, so it may have happened.", reply)
+        raise Refused(f"{name} refused it{f': {error!s:.300}' if error else '.'}", reply)
+
+    async def _send(
+        self, call: Call, permit: Permit, token: int | None, url: str, body: object, key: str | None
+    ) -> JsonObject:
+        declared, headers, content = self._declared, {}, None
+        if body is not None:
+            as_json = declared.encoding == "json"
+            headers["Content-Type"] = JSON if as_json else FORM
+            content = to_json(body) if as_json else form(body, declared).encode()
+        if key and declared.idempotency_header:
+            headers[declared.idempotency_header] = key
+        login = self._mine(call).login()
+        reply = await call.use(HttpClient).request(
+            permit, declared.method, url, headers=headers, body=content, login=login
+        )
+        if reply["status"] == 401:
+            oauth.distrust(call, self._connection, token)
+        return reply
+
+    def _mine(self, call: Call) -> HttpSettings:
+        return self._settings.for_account(account_of(call, self._connection).details)
+
+    def _new_key(self) -> str | None:
+        return new_id("vyre-") if self._declared.idempotency_header else None
+
+
+def _succeeded(success: Success, body: object) -> bool:
+    said = field_of(body, success.field)
+    return type(said) is type(success.equals) and said == success.equals
+
+
+def _reason(body: object) -> str:
+    """The words of a refusal, from where most services put them."""
+    found = (field_of(body, path) for path in ("error.message", "message", "error"))
+    return next((f": {words[:300]}" for words in found if isinstance(words, str)), ".")

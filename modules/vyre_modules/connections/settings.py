@@ -1,163 +1,78 @@
-"""What a person says to define a connection of each type."""
+"""What every type of connection has in common. `catalogue` lists the types."""
 
-import re
-import ssl
-from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, Field
 
-from vyre_kernel.contract import (
-    PLACEHOLDER,
-    Args,
-    Host,
-    JsonObject,
-    Line,
-    destination_of,
-    is_loopback,
-)
-from vyre_modules.connections.addresses import EmailAddress
+from vyre_adapters.web_addresses import Certificates
+from vyre_kernel.contract import PLACEHOLDER, Args, Line
 
-PARAMETER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_-]*)\}")
-_PATH = re.compile(r"(/([A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})*)*")
-_CREDENTIAL_HEADER = re.compile(r"auth|cookie|token|secret|password|key$", re.IGNORECASE)
-_TRANSPORT_HEADERS = {"host", "connection", "content-length", "transfer-encoding", "upgrade", "te"}
-_USE_THE_VAULT = "keep it in the vault, and write {{vault:NAME}} here"
+USE_THE_VAULT = "keep it in the vault, and write {{vault:NAME}} here"
+MAIN = "main"  # The endpoint that acts go to.
 
 
-def _from_the_vault(text: str) -> str:
-    if not PLACEHOLDER.fullmatch(text):
-        raise ValueError(_USE_THE_VAULT)
-    return text
-
-
-def _certificates(pem: str) -> str:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-    except (ssl.SSLError, TypeError, ValueError):
-        raise ValueError("not a certificate in PEM form") from None
+def _no_private_key(pem: str) -> str:
     if "PRIVATE KEY" in pem:
         raise ValueError("holds a private key; give the certificate alone")
     return pem
 
 
-def _path(path: str) -> str:
-    plain = PARAMETER.sub("x", path)
-    if not _PATH.fullmatch(plain) or {".", ".."} & set(
-        plain.lower().replace("%2e", ".").split("/")
-    ):
-        raise ValueError("give a path such as /orders/{id}, with no query and no dot segment")
-    return path
-
-
-def _base_url(text: str) -> str:
-    try:
-        url = urlsplit(text.strip())
-        host, port = TypeAdapter(Host).validate_python(url.hostname or ""), url.port
-    except (ValueError, ValidationError):
-        raise ValueError("give an address such as https://api.example.com") from None
-    if url.scheme != "https" and not (url.scheme == "http" and is_loopback(host)):
-        raise ValueError("must start with https://, or http:// for this machine")
-    if "@" in url.netloc or url.query or url.fragment or "{" in url.path or port == 0:
-        raise ValueError("takes no user, query or placeholder; authentication goes in headers")
-    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
-    return f"{url.scheme}://{authority}{_path(url.path).rstrip('/')}"
-
-
-def _headers(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if name.lower() in _TRANSPORT_HEADERS:
-            raise ValueError(f"{name} is set by Vyre")
-        if _CREDENTIAL_HEADER.search(name) and not PLACEHOLDER.search(value):
-            raise ValueError(f"{name} looks like a credential: {_USE_THE_VAULT}")
-        if "{{" in PLACEHOLDER.sub("", value):
-            raise ValueError(f"{name} has a broken placeholder; write {{{{vault:NAME}}}}")
-    return headers
-
-
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,31}$")]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}$")]
-Authority = Annotated[str, Field(max_length=20_000), AfterValidator(_certificates)]
+Authority = Annotated[Certificates, AfterValidator(_no_private_key)]
 Short = Annotated[Line, Field(max_length=2000)]
 
 
-class MailboxSettings(Args):
+def named_in(*texts: str | None) -> frozenset[str]:
+    return frozenset(name for text in texts for name in PLACEHOLDER.findall(text or ""))
+
+
+class Endpoint(NamedTuple):
+    """A server that a connection reaches, and the secrets that go there."""
+
+    host: str
+    port: int
+    secrets: frozenset[str]
+
+
+class Settings(Args):
+    family: ClassVar[str]  # Its resources lie under `connections/FAMILY`.
+
     name: Name
-    type: Literal["mailbox"]
-    sender: EmailAddress = Field(default="Vyre <vyre@localhost>", alias="from")
+    type: str
+    accounts: Literal["shared", "personal"] = "shared"
+    """One login for all who may use it, or each person links their own."""
+    private: bool = False
+    """Whether its host names may lead to addresses on a private network."""
+    preset: Name | None = None
+    """The preset that it was made from."""
 
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Each gets a channel, for reads and drafts."""
+        return {}
 
-class SmtpServer(Args):
-    host: Host
-    port: Annotated[int, Field(ge=1, le=65535)] = 587
-    security: Literal["starttls", "tls", "none"] = "starttls"
-    username: Short | None = None
-    password: Annotated[str, AfterValidator(_from_the_vault)] | None = None
-    ca: Authority | None = None
-    """A certificate authority to trust in place of the system's, in PEM form."""
+    def typed_secrets(self) -> frozenset[str]:
+        """The secrets that each person gives when they link their account."""
+        return self._all_secrets() if self.accounts == "personal" else frozenset()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _usual_port(cls, given: object) -> object:
-        if isinstance(given, dict) and given.get("security") == "tls":
-            return {"port": 465, **given}
-        if isinstance(given, dict) and given.get("port") == 465:
-            return {"security": "tls", **given}
-        return given
+    def own_secrets(self) -> frozenset[str]:
+        """The secrets that belong to an account, and have no name in the vault."""
+        return self.typed_secrets()
 
-    @model_validator(mode="after")
-    def _safe(self) -> Self:
-        if self.security == "none" and not is_loopback(self.host):
-            raise ValueError("security: none is only for a server on this machine")
-        if (self.username is None) != (self.password is None):
-            raise ValueError("username and password go together")
+    def shared_secrets(self) -> frozenset[str]:
+        return self._all_secrets() - self.own_secrets()
+
+    def asks(self) -> tuple[str, ...]:
+        """What a person says of their account when they link it, besides its secrets."""
+        return ()
+
+    def for_account(self, details: Mapping[str, str | bool]) -> Self:
+        """These settings, completed with what was said when an account was linked."""
         return self
 
-    def destination(self) -> tuple[str, int]:
-        return self.host, self.port
+    def login_terms(self) -> object:
+        """What people agreed to when they linked their accounts. A change unlinks them."""
+        return self.accounts, self.private, self.endpoints(), self.asks()
 
-    def secret_names(self) -> set[str]:
-        return set(PLACEHOLDER.findall(f"{self.username} {self.password}"))
-
-
-class SmtpSettings(SmtpServer):
-    name: Name
-    type: Literal["smtp"]
-    sender: EmailAddress = Field(alias="from")
-
-
-class Operation(Args):
-    kind: Literal["read", "draft", "change", "send", "spend", "delete"]
-    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
-    path: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_path)]
-    description: Annotated[str, Field(max_length=2000)] | None = None
-    input: JsonObject | None = None
-    """A JSON Schema for its arguments."""
-
-    @model_validator(mode="after")
-    def _kind_fits_method(self) -> Self:
-        if self.kind == "read" and self.method not in ("GET", "POST"):
-            raise ValueError(f"kind: a {self.method} is not a read")
-        return self
-
-
-OperationName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,47}$")]
-
-
-class HttpSettings(Args):
-    name: Name
-    type: Literal["http"]
-    base_url: Annotated[Short, AfterValidator(_base_url)]
-    headers: Annotated[dict[HeaderName, Short], Field(max_length=30), AfterValidator(_headers)] = {}
-    operations: Annotated[dict[OperationName, Operation], Field(min_length=1, max_length=200)]
-    ca: Authority | None = None
-    """A certificate authority to trust in place of the system's, in PEM form."""
-
-    def destination(self) -> tuple[str, int]:
-        return destination_of(self.base_url)
-
-    def secret_names(self) -> set[str]:
-        return set(PLACEHOLDER.findall(" ".join(self.headers.values())))
-
-
-Settings = Annotated[MailboxSettings | SmtpSettings | HttpSettings, Field(discriminator="type")]
+    def _all_secrets(self) -> frozenset[str]:
+        return frozenset(name for place in self.endpoints().values() for name in place.secrets)

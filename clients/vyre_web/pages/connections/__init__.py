@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from vyre_kernel.errors import NotFound
 from vyre_kernel.values import JsonObject
-from vyre_web.area import Area, Nav, Section
+from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
@@ -15,6 +15,8 @@ area = Area(
         "mail": "connections/mail_card.html",
         "request": "connections/request_card.html",
         "connections.add": "connections/addition_card.html",
+        "connections.share": "connections/sharing_card.html",
+        "connections.link": "connections/link_card.html",
     },
 )
 
@@ -27,16 +29,37 @@ class Type(NamedTuple):
 
 # Each has its form in `form_TYPE.html`.
 TYPES = {
-    "smtp": Type("Mail account", "mail", "Send mail from your own address, over SMTP."),
-    "http": Type("HTTP API", "code", "Turn the operations that you name into tools."),
+    "smtp": Type("Mail account", "mail", "Send mail over SMTP, and read it over IMAP."),
+    "http": Type("HTTP API", "code", "Name its operations, or import an OpenAPI file."),
     "mailbox": Type("Practice mailbox", "inbox", "Another sender for the built-in mailbox."),
 }
 
 
+async def _presets(visit: Visit) -> dict[str, JsonObject]:
+    return {one["name"]: one for one in (await visit.call("connections.presets"))["presets"]}
+
+
+async def _connection(visit: Visit) -> JsonObject:
+    for connection in (await visit.call("connections.list"))["connections"]:
+        if connection["name"] == visit.path["name"]:
+            return dict(connection)
+    raise NotFound("no such connection")
+
+
+async def _people(visit: Visit) -> dict[str, str]:
+    """Whom a connection can be shared with."""
+    if not await visit.may("connections.share"):
+        return {}
+    names = (await visit.call("team.directory"))["names"]
+    others = {one["id"]: one["name"] for one in names if one["kind"] in ("person", "group")}
+    others.pop(visit.chain.person if visit.chain else "", None)
+    return {"role:member": "All members", **others}
+
+
 @area.page("/connections")
 async def connections(visit: Visit) -> Response:
-    listed = await visit.call("connections.list")
-    return await visit.page("connections/list.html", types=TYPES, **listed)
+    listed, presets = await visit.call("connections.list"), await _presets(visit)
+    return await visit.page("connections/list.html", types=TYPES, presets=presets, **listed)
 
 
 @area.page("/connections/new/{type}")
@@ -44,12 +67,42 @@ async def new(visit: Visit) -> Response:
     return await _form(visit, visit.path["type"], {})
 
 
+@area.page("/connections/presets/{preset}")
+async def from_preset(visit: Visit) -> Response:
+    preset = (await _presets(visit)).get(visit.path["preset"])
+    if preset is None or not await visit.may("connections.add"):
+        raise NotFound("no such preset")
+    return await visit.page("connections/preset.html", preset=preset, people=await _people(visit))
+
+
 @area.page("/connections/{name}")
+async def one(visit: Visit) -> Response:
+    connection, tools = await _connection(visit), await visit.tools()
+    return await visit.page(
+        "connections/one.html",
+        connection=connection,
+        type=TYPES.get(connection["type"]),
+        preset=(await _presets(visit)).get(connection.get("preset", "")),
+        people=await _people(visit),
+        tools=[tools[name] for name in connection["tools"] if name in tools],
+    )
+
+
+@area.page("/connections/{name}/change")
 async def change(visit: Visit) -> Response:
-    for connection in (await visit.call("connections.list"))["connections"]:
-        if connection["name"] == visit.path["name"] and "settings" in connection:
-            return await _form(visit, connection["type"], connection["settings"])
-    raise NotFound("no such connection")
+    connection = await _connection(visit)
+    return await _form(visit, connection["type"], connection.get("settings", {}))
+
+
+@area.page("/connections/{name}/callback")
+async def back_from_signing_in(visit: Visit) -> Response:
+    return await visit.page("connections/callback.html", name=(await _connection(visit))["name"])
+
+
+@area.waiting(tool="connections.unfinished")
+async def sign_ins(visit: Visit) -> list[Item]:
+    names = (await visit.call("connections.unfinished"))["names"]
+    return [Item(f"sign-in-{name}", "", "connections/unfinished.html", name) for name in names]
 
 
 async def _form(visit: Visit, kind: str, settings: JsonObject) -> Response:
@@ -62,6 +115,7 @@ async def _form(visit: Visit, kind: str, settings: JsonObject) -> Response:
         type=kind,
         about=TYPES[kind],
         settings=settings,
+        people=await _people(visit),
         agents=[key["agent"] for key in keys],
         secrets={secret["placeholder"]: f"{secret['name']}, in the vault" for secret in secrets},
     )

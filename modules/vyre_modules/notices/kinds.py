@@ -1,0 +1,127 @@
+"""The ways a notice travels. A new kind is its arguments, `prepare` and `send`, in `KINDS`."""
+
+import re
+from collections.abc import Awaitable, Callable
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from vyre_adapters.http import JSON, HttpClient, Login, checked_url
+from vyre_kernel.contract import (
+    Args,
+    Call,
+    Conflict,
+    Invalid,
+    JsonObject,
+    Kind,
+    Need,
+    Permit,
+    Route,
+    Secret,
+    Upstream,
+    destination_of,
+    is_loopback,
+    new_id,
+    placeholder,
+    to_json,
+)
+
+SECRET = "address"  # The name of a notice's own secret, if it has one.
+_SUBJECT = "Something needs you in Vyre"
+_SECONDS = 20
+
+
+class Pace(Args):
+    wait_seconds: Annotated[int, Field(ge=0, le=3600)] = 30
+    """How long something waits before you are told, so that what you deal with at once is not."""
+    quiet_minutes: Annotated[int, Field(ge=1, le=1440)] = 15
+    """The least time between two notices."""
+
+
+class ByMail(Pace):
+    kind: Literal["mail"]
+    via: Annotated[str, Field(max_length=100)]
+    """A mail connection that you may use."""
+    to: Annotated[str, Field(max_length=254, pattern=r"^[A-Za-z0-9._%+'-]+@[A-Za-z0-9.-]+$")]
+    """Your own address."""
+
+
+class ByWebhook(Pace):
+    kind: Literal["slack", "webhook"]
+    url: Annotated[Secret, AfterValidator(checked_url)]
+    """For Slack, an incoming webhook. It is kept as a secret."""
+    private: bool = False
+    """Whether it may lead to a private network. Only an admin may say so."""
+
+
+NewNotice = Annotated[ByMail | ByWebhook, Field(discriminator="kind")]
+
+
+class Way(NamedTuple):
+    to: str  # As the person would say it.
+    route: Route
+    settings: JsonObject
+    secret: str | None = None
+
+
+class NoticeKind(NamedTuple):
+    prepare: Callable[[Call, Any], Awaitable[Way]]
+    send: Callable[[Call, Permit, JsonObject, str], Awaitable[None]]  # Given settings and words.
+
+
+async def _outbox(call: Call, via: str) -> JsonObject:
+    return await call.call("connections.outbox", {"via": via})
+
+
+async def _prepare_mail(call: Call, args: ByMail) -> Way:
+    outbox = await _outbox(call, args.via)
+    settings = {"via": args.via, "to": args.to, "from": outbox["from"], "server": outbox["server"]}
+    return Way(args.to, Route(**outbox["route"]), settings)
+
+
+async def _send_mail(call: Call, permit: Permit, settings: JsonObject, words: str) -> None:
+    from vyre_adapters import smtp
+
+    outbox, sender = await _outbox(call, settings["via"]), settings["from"]
+    if (outbox["server"], outbox["from"]) != (settings["server"], sender):
+        raise Conflict(f"The connection {settings['via']} has changed. Add the notice again.")
+    message = EmailMessage(SMTP)
+    message["From"], message["To"], message["Subject"] = sender, settings["to"], _SUBJECT
+    message["Date"], message["Auto-Submitted"] = formatdate(call.now / 1000), "auto-generated"
+    message["Message-ID"] = f"<{new_id('')}@{sender.rpartition('@')[2]}>"
+    message.set_content(words)
+    server = SimpleNamespace(**dict.fromkeys(["username", "password", "ca"]) | settings["server"])
+    await smtp.send(permit, server, sender, [settings["to"]], message.as_bytes())
+
+
+async def _prepare_webhook(call: Call, args: ByWebhook) -> Way:
+    host, port = destination_of(args.url)
+    inward = args.private or is_loopback(host) or re.fullmatch(r"[0-9.]+|.*:.*", host)
+    if inward and not call.may(Need(Kind.ADMIN, "connections")):
+        raise Invalid("url: give a public host name. Only an admin may aim at anything else.")
+    return Way(host, Route(host=host, port=port, private=args.private), {}, args.url)
+
+
+async def _send_webhook(call: Call, permit: Permit, settings: JsonObject, words: str) -> None:
+    async with call.use(HttpClient).stream(
+        permit,
+        "POST",
+        "",
+        headers={"Content-Type": JSON},
+        body=to_json({"text": words}),
+        login=Login(url=placeholder(SECRET)),
+        seconds=_SECONDS,
+    ) as response:
+        if not 200 <= response.status < 300:
+            raise Upstream(f"The webhook answered {response.status}.")
+
+
+KINDS = {
+    "mail": NoticeKind(_prepare_mail, _send_mail),
+    "slack": NoticeKind(_prepare_webhook, _send_webhook),
+    "webhook": NoticeKind(_prepare_webhook, _send_webhook),
+}
