@@ -16,7 +16,7 @@ from typer.core import TyperGroup, TyperOption
 from typer.main import get_command, get_group
 
 from vyre import errors
-from vyre.shell import conversion, output
+from vyre.shell import calls, conversion, output, vigil
 
 if TYPE_CHECKING:
     from typer._click import Command, Context
@@ -128,6 +128,8 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _exit("error", f"{place}{error.strerror or error}.")
+    if calls.client.cache_info().currsize:
+        vigil.keep(calls.client())
     sys.exit(status if isinstance(status, int) else 0)
 
 

@@ -55,6 +55,8 @@ def renderer(templates: Mapping[str, str]) -> Callable[..., Markup]:
     def hold_card(context: Context, hold: JsonObject, place: str = "page") -> Markup:
         """`place` is `page`, `list` (it can be selected) or `dialog` (it can only be approved)."""
         name = templates.get(hold["tool"]) or templates.get(hold["card"], "card.html")
+        if hold["content"].get("erased"):
+            name = "card.html"
         person, approvals = context["person"], hold["approvals"]
         approvers = {approver["id"] for group in approvals for approver in group["people"]}
         signatures = sum(len(group["signed"]) for group in approvals)

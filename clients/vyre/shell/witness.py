@@ -5,14 +5,11 @@ It is kept outside the home, so that putting back a whole older home does not pu
 
 import json
 from base64 import b64decode
-from hashlib import sha256
-
-from platformdirs import user_state_path
 
 from vyre.client import Client
 from vyre.endpoints import Endpoint, Local
 from vyre.errors import VyreError
-from vyre.shell import output
+from vyre.shell import output, vigil
 from vyre_proof import Unverified, checkpoints, merkle
 from vyre_proof.checkpoints import Checkpoint, LogKey
 
@@ -33,13 +30,8 @@ class Witness:
     def __init__(self, endpoint: Endpoint) -> None:
         self.key: LogKey | None = None
         self.seen: Checkpoint | None = None
-        if isinstance(endpoint, Local):
-            self._home_key = endpoint.home.read("keys/log.pub")
-            place = f"{endpoint.home.path.resolve()} {self._home_key}"
-        else:
-            self._home_key, place = None, endpoint.url
-        name = sha256(place.encode(errors="replace")).hexdigest()[:32]
-        self._file = user_state_path("vyre") / "checkpoints" / name
+        self._home_key = endpoint.home.read("keys/log.pub") if isinstance(endpoint, Local) else None
+        self._file = vigil.checkpoint_file(endpoint)
 
     def load(self) -> "Witness":
         try:

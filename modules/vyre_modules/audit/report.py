@@ -1,0 +1,202 @@
+"""A report for a period: who had access, what changed, and what was approved."""
+
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from vyre_kernel.contract import (
+    Call,
+    Download,
+    Event,
+    Holds,
+    Identity,
+    Kind,
+    Log,
+    Principal,
+    TooLarge,
+    iso_time,
+)
+from vyre_modules.audit import tables
+from vyre_modules.audit.filters import Period
+from vyre_modules.audit.index import Index, Query
+from vyre_modules.audit.manifest import LOG, module
+from vyre_modules.audit.terms import CHANGE
+from vyre_modules.audit.views import LISTED_BYTES, views
+from vyre_modules.audit.wording import who
+
+MOST_ROWS = 20_000  # In each part.
+_PAGE = 250
+
+
+class Access(TypedDict):
+    who: str
+    access: str
+    since: str
+    until: str | None
+
+
+class Change(TypedDict):
+    time: str
+    what: str
+    event: int
+
+
+class Approved(TypedDict):
+    time: str
+    what: str
+    asked_by: str
+    signed_by: str
+    state: str
+    request: str
+
+
+class Report(TypedDict):
+    since: str
+    until: str
+    access: list[Access]
+    changes: list[Change]
+    approvals: list[Approved]
+
+
+@module.tool(name="log.report", kind=Kind.READ, resource=LOG, person_only=True)
+async def report(call: Call, args: Period) -> Report:
+    """Report on a period: who had access, what changed, and what was approved."""
+    since, until = args.span()
+    until = min(until, call.now + 1)
+    changes: list[Change] = []
+    async for seqs in _pages(call, Query([[CHANGE]], since, until), bounded=True):
+        for event in await views(call, seqs):
+            changes.append({"time": event["time"], "what": event["says"], "event": event["seq"]})
+    return {
+        "since": iso_time(since),
+        "until": iso_time(until),
+        "access": await _access(call, since, until),
+        "changes": changes,
+        "approvals": await _approvals(call, since, until),
+    }
+
+
+class Written(Period):
+    format: Literal["csv", "markdown"] = "csv"
+
+
+@module.tool(name="log.report_file", kind=Kind.READ, resource=LOG, person_only=True)
+async def report_file(call: Call, args: Written) -> Download:
+    """Download the report for a period, as CSV or Markdown."""
+    made = await report(call, args)
+    parts: tables.Parts = {
+        "Who had access": made["access"],
+        "What changed": made["changes"],
+        "What was approved": made["approvals"],
+    }
+    if args.format == "csv":
+        name, media_type, text = "vyre-report.csv", "text/csv", tables.as_csv(parts)
+    else:
+        title = f"Vyre report, {made['since']} to {made['until']}"
+        name, media_type, text = "vyre-report.md", "text/markdown", tables.as_markdown(title, parts)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        yield text.encode()
+
+    return Download(name, media_type, chunks())
+
+
+async def _pages(call: Call, query: Query, *, bounded: bool) -> AsyncIterator[list[int]]:
+    index = call.use(Index)
+    if bounded and await index.count(query) > MOST_ROWS:
+        raise TooLarge(f"A report's part has at most {MOST_ROWS:,} rows. Choose a shorter period.")
+    seqs = await index.find(query)
+    for start in range(0, len(seqs), _PAGE):
+        yield seqs[start : start + _PAGE]
+
+
+async def _approvals(call: Call, since: int, until: int) -> list[Approved]:
+    describe, holds = call.use(Identity).describe, call.use(Holds)
+    found: list[Approved] = []
+    async for seqs in _pages(call, Query([["type hold.approved"]], since, until), bounded=True):
+        for event in await views(call, seqs):
+            hold = holds.view(await holds.get(call, event["hold"] or ""), call.chain)
+            signers = [name for group in hold["approvals"] for name in group["signed"]]
+            if event["data"]:  # The hold knows only its last round.
+                signers = [person["name"] for person in describe(event["data"]["signers"])]
+            found.append(
+                {
+                    "time": event["time"],
+                    "what": hold["content"]["title"],
+                    "asked_by": who(hold["chain"]),
+                    "signed_by": ", ".join(dict.fromkeys(signers)),
+                    "state": hold["state"],
+                    "request": hold["id"],
+                }
+            )
+    return found
+
+
+class _Spell(TypedDict):
+    """A time during which somebody had a role, a group, a share or a key."""
+
+    who: str
+    access: str
+    since: int
+    until: int | None
+
+
+async def _access(call: Call, since: int, until: int) -> list[Access]:
+    known = call.use(Identity).principals
+    spells = await _roles_and_shares(call)
+    for one in known.values():
+        if one.person and (kind := _credential(one)):
+            ends = min(filter(None, [one.revoked, one.details.get("expires")]), default=None)
+            access = f"{kind} of {known[one.person].name}"
+            spells.append({"who": one.name, "access": access, "since": one.created, "until": ends})
+    return [
+        {
+            "who": spell["who"],
+            "access": spell["access"],
+            "since": iso_time(spell["since"]),
+            "until": iso_time(spell["until"]) if spell["until"] else None,
+        }
+        for spell in sorted(spells, key=lambda spell: (spell["who"].casefold(), spell["since"]))
+        if spell["since"] < until and (spell["until"] or until) >= since
+    ]
+
+
+def _credential(principal: Principal) -> str | None:
+    if principal.kind == "device":
+        return None if principal.details.get("type") == "sign-in" else "Device"
+    return {"agent": "Agent", "flow": "Flow"}.get(principal.kind)
+
+
+async def _roles_and_shares(call: Call) -> list[_Spell]:
+    identity = call.use(Identity)
+    types = [f"type {kind}" for kind in ("person", "grant")]
+    spells: list[_Spell] = []
+    current: dict[str, dict[str, _Spell]] = {}  # By resource, then by role or grant.
+
+    def hold(event: Event, subject: str, accesses: dict[str, str], ends: int | None = None) -> None:
+        """From this event on, its resource stands for just these."""
+        before = current.pop(event.resource, {})
+        for key in before.keys() - accesses.keys():
+            before[key]["until"] = min(before[key]["until"] or event.time, event.time)
+        for key, access in accesses.items():
+            if key not in before:
+                name = identity.describe([subject])[0]["name"]
+                before[key] = _Spell(who=name, access=access, since=event.time, until=ends)
+                spells.append(before[key])
+            current.setdefault(event.resource, {})[key] = before[key]
+
+    async for seqs in _pages(call, Query([types]), bounded=False):
+        for row in await call.use(Log).pick(seqs, LISTED_BYTES):
+            event = Event.read(row["body"], row["data"])
+            data = event.data or {}
+            if event.type.endswith((".revoked", ".removed")):
+                hold(event, "", {})
+            elif "roles" in data:
+                named = identity.describe(data["roles"])
+                roles = {one["id"]: f"{one['kind'].title()}: {one['name']}" for one in named}
+                hold(event, event.resource.removeprefix("principals/"), roles)
+            elif (grant := data.get("grant")) and grant["subject"].startswith(("person", "group")):
+                access = f"May {', '.join(sorted(grant['actions']))} {grant['resource']}"
+                hold(event, grant["subject"], {grant["id"]: access}, grant.get("expires"))
+    return spells
