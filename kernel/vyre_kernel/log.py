@@ -20,6 +20,7 @@ _PAGE = 2000
 _BODY = "CAST(body AS TEXT)"
 _TOOL = "coalesce(json_extract(CAST(data AS TEXT), '$.tool'), holds.tool)"
 _WITH_HOLD = f"""events LEFT JOIN holds ON json_extract({_BODY}, '$.resource') GLOB 'holds/*'
+                 AND json_extract({_BODY}, '$.type') != 'call.denied'
                  AND holds.id = substr(json_extract({_BODY}, '$.resource'), 7)"""
 
 

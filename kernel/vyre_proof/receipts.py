@@ -44,7 +44,7 @@ class _Receipt(msgspec.Struct, forbid_unknown_fields=True):
 class Signer(NamedTuple):
     person: str
     name: str  # As they enrolled.
-    passkey: str
+    passkey: str  # Its public key, in COSE form.
     origin: str
     time: int
     others: int  # How many other acts the same touch approved.
@@ -127,7 +127,7 @@ def _signer(
     _check_assertion(proof, passkey["host"])
     others = len(statement["holds"]) - 1
     return Signer(
-        statement["person"], person["name"], passkey["id"], proof["origin"], accepted.time, others
+        statement["person"], person["name"], passkey["key"], proof["origin"], accepted.time, others
     )
 
 

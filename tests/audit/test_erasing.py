@@ -121,3 +121,26 @@ def test_a_retention_rule_does_not_stop_unnoticed_with_its_author(space):
     assert space.owner.call("log.erasures")["retention"]["stopped"] is False
     space.owner.do("team.remove", person=admin.id)
     assert space.owner.call("log.erasures")["retention"]["stopped"] is True
+
+
+def test_an_erased_refusal_does_not_show_a_member_that_the_hidden_request_exists(space):
+    owner, member = space.owner, invite(space.owner)
+    member.error("gate.get", id=owner.ask("gate.request", **letter("OTTER"))["id"])
+    owner.do("log.erase", type="call.denied")
+    finished(space, 1)
+    space.restart()
+    (refusal,) = member.call("log.list", type="call.denied")["events"]
+    assert (refusal["erased"], refusal["tool"], refusal["resource"]) == (True, None, "")
+    assert member.call("log.list", tool="gate.request")["events"] == []
+
+
+def test_erasing_everything_leaves_the_record_of_who_had_access(space):
+    owner, guest = space.owner, invite(space.owner, "guest")
+    grant = space.grant(guest.id, {"read"}, "projects/p_1")
+    space.advance(1000)
+    space.change(lambda work: space.space.access.revoke(work, [grant.id]))
+    owner.do("log.erase", until="2100-01-01")
+    finished(space, 1)
+    (share,) = [row for row in owner.call("log.report")["access"] if "p_1" in row["access"]]
+    assert (share["who"], share["access"]) == ("Guest", "May read projects/p_1")
+    assert share["since"] < share["until"]

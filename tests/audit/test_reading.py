@@ -68,7 +68,7 @@ def test_the_default_view_tells_the_story_without_routine_reads(space):
     hold = agent.ask("gate.request", **LETTER)
     title = owner.approve(hold)["content"]["title"]
     assert said(owner)[:3] == [
-        f"“{title}” was carried out for assistant (for Owner).",
+        f"“{title}” was carried out.",
         f"Owner signed “{title}” with a passkey.",
         f"assistant (for Owner) asked for approval of “{title}”.",
     ]

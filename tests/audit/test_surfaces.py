@@ -95,7 +95,7 @@ def test_the_page_is_live_and_does_not_feed_itself(owner, agent, page):
     page.goto(owner.daemon.url + "/log?all=on")
     agent.error("log.<i>lost")
     expect(
-        page.get_by_text("assistant (for Owner) tried log.<i>lost and was refused.")
+        page.get_by_text("assistant (for Owner) tried “log.<i>lost” and was refused.")
     ).to_be_visible()
 
     def rests():

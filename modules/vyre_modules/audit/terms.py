@@ -68,4 +68,4 @@ def _is_routine(tools: Toolbox, name: str | None) -> bool:
 
 
 def _is_set_up(noun: str, segments: list[str]) -> bool:
-    return segments[0] in _SET_UP and noun not in ("session", "run")
+    return segments[0] in _SET_UP and noun not in ("device", "session", "run")

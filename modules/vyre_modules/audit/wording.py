@@ -8,7 +8,7 @@ _LONGEST_VALUE = 120
 WORDING = {
     "call.allowed": "{who} used {tool}.",
     "call.asked": "{who} called {tool}, which needs approval.",
-    "call.denied": "{who} tried {tool} and was refused.",
+    "call.denied": "{who} tried “{tool}” and was refused.",
     "call.failed": "{who} tried {tool}, which failed.",
     "call.repeated": "{who} repeated an earlier request.",
     "hold.prepared": "{who} asked for approval of “{title}”.",
@@ -16,7 +16,7 @@ WORDING = {
     "hold.signed": "{who} signed “{title}” with a passkey.",
     "hold.approved": "“{title}” had every signature that it needed.",
     "hold.started": "“{title}” began to run.",
-    "hold.done": "“{title}” was carried out for {who}.",
+    "hold.done": "“{title}” was carried out.",
     "hold.returned": "“{title}” did not go through, and went back to wait for approval.",
     "hold.doubted": "“{title}” may or may not have happened.",
     "hold.rejected": "{who} rejected “{title}”.",
