@@ -16,6 +16,7 @@ from vyre_kernel.errors import Unavailable, VyreError
 from vyre_kernel.values import to_json
 
 _CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
+_MCP = ("/mcp", "/mcp/")
 
 
 class App:
@@ -37,7 +38,7 @@ class App:
             callers.check_origin(headers)
             if method == "POST" and path.startswith((_CALL, _UPLOAD)):
                 await self._call(scope, headers, receive, send)
-            elif path in ("/mcp", "/mcp/"):
+            elif path in _MCP:
                 await self._mcp.serve(callers.chain(headers, method), scope, receive, send)
             elif method == "POST" and path.startswith(_AUTH):
                 await self._sign_in.serve(path.removeprefix(_AUTH), headers, receive, send)
@@ -53,7 +54,8 @@ class App:
                 chain = callers.signed_in(headers, method)
                 await self._pages({**scope, "chain": chain}, receive, send)
         except VyreError as error:
-            await wire.send_error(send, error)
+            challenge = self._mcp.challenge(headers) if path in _MCP else b"Bearer"
+            await wire.send_error(send, error, challenge)
         except sqlite3.Error:
             structlog.get_logger().exception("the store failed")
             await wire.send_error(send, Unavailable("The database cannot be used at the moment."))

@@ -88,6 +88,12 @@ class McpRoute:
             result |= self._modern
         await send_json(send, 200, to_json({"jsonrpc": "2.0", "id": request.id, "result": result}))
 
+    def challenge(self, headers: Headers) -> bytes:
+        """The `WWW-Authenticate` of a 401, which tells a client where OAuth begins."""
+        metadata = f"{self._door.space.about.url}/.well-known/oauth-protected-resource/mcp"
+        error = ', error="invalid_token"' if b"authorization" in headers else ""
+        return f'Bearer resource_metadata="{metadata}"{error}'.encode()
+
     async def close(self) -> None:
         if self._sdk:
             await self._sdk.close()

@@ -56,8 +56,8 @@ async def send_json(send: Send, status: int, body: bytes, extra: Sequence[Header
     await send({"type": "http.response.body", "body": body})
 
 
-async def send_error(send: Send, error: VyreError) -> None:
-    extra = [(b"www-authenticate", b"Bearer")] if error.status == 401 else []
+async def send_error(send: Send, error: VyreError, challenge: bytes = b"Bearer") -> None:
+    extra = [(b"www-authenticate", challenge)] if error.status == 401 else []
     await send_json(send, error.status, to_json({"error": error.describe()}), extra)
 
 

@@ -12,7 +12,7 @@ from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, to_json
 
-CredentialKind = Literal["bearer", "cookie"]
+CredentialKind = Literal["bearer", "cookie", "refresh"]
 
 
 class Principal(NamedTuple):
@@ -144,6 +144,17 @@ class Identity:
         for (hashed,) in ended:
             work.db.on_commit(partial(self._credentials.pop, hashed, None))
         self._access.narrow(work)
+
+    async def stands(self, work: Work, hashed: str) -> bool:
+        """Whether a credential is unrevoked, as this transaction sees it."""
+        standing = "SELECT 1 FROM credentials WHERE sha256 = ? AND revoked IS NULL"
+        return await work.db.row(standing, hashed) is not None
+
+    async def forget_credentials(self, work: Work, hashes: Sequence[str]) -> None:
+        """For short-lived ones, which would otherwise pile up."""
+        for hashed in hashes:
+            await work.db.execute("DELETE FROM credentials WHERE sha256 = ?", hashed)
+            work.db.on_commit(partial(self._credentials.pop, hashed, None))
 
     async def revoke(self, work: Work, link: str) -> None:
         """Ends a principal and all that belong to it, with their credentials, grants and holds."""
