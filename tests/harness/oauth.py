@@ -1,4 +1,4 @@
-"""An OAuth client of Vyre, step by step, with the consent page's part done by the person's calls."""
+"""An OAuth client of Vyre, step by step. The person calls what the consent page would."""
 
 import secrets
 from base64 import urlsafe_b64encode

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from vyre_adapters.http import JSON, HttpClient, checked_url
+from vyre_adapters.http import JSON, HttpClient
+from vyre_adapters.web_addresses import read_address
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -19,7 +20,6 @@ from vyre_kernel.contract import (
     Line,
     ModuleWork,
     Upstream,
-    destination_of,
     invalid,
     limits,
     parse_untrusted,
@@ -45,8 +45,10 @@ def _redirect_uri(uri: str) -> str:
     """Only characters that a browser reads as `urlsplit` does, so the host shown is the host."""
     if not _URI.fullmatch(uri) or (parts := urlsplit(uri)).scheme in _BROWSERS_OWN:
         raise ValueError("give an address of the client's own, with no user or fragment")
+    if parts.scheme == "http" and not _LOOPBACK.match(uri):
+        raise ValueError("must start with https://, unless it is on the person's own machine")
     if parts.scheme in ("http", "https"):
-        checked_url(uri)
+        read_address(uri)
     return uri
 
 
@@ -124,16 +126,16 @@ class Documents:
 
     async def _fetch(self, call: Call, url: str) -> Client:
         try:
-            address = checked_url(url)
+            address = read_address(url)
         except ValueError as error:
             raise Invalid(f"client_id: {error}") from None
-        path = urlsplit(address).path
+        path = address.target.partition("?")[0]
         if not path.strip("/") or {".", ".."} & set(path.split("/")):
             raise Invalid("client_id: a document's address needs a path, with no dot segment.")
-        call.refuse_secrets(url.encode(), "client_id")
-        permit = await call.use(Egress).for_channel(call, DOCUMENTS, destination_of(address))
+        address.refuse_secrets(call)
+        permit = await call.use(Egress).for_channel(call, DOCUMENTS, (address.host, address.port))
         async with self._http.stream(
-            permit, "GET", address, headers={"Accept": JSON}, seconds=_DOCUMENT_SECONDS
+            permit, "GET", address.url, headers={"Accept": JSON}, seconds=_DOCUMENT_SECONDS
         ) as response:
             if response.status != 200:
                 raise Upstream(f"The client's document answered {response.status}.")
