@@ -12,6 +12,7 @@ import json
 import shlex
 import threading
 from collections import deque
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -34,6 +35,10 @@ class Pause:
     def hold(self):
         self.reached.set()
         self._released.wait(170)
+
+
+class Cut(Exception):
+    """Inside a `Say`: the stream ends there without its last events, as when the daemon dies."""
 
 
 class Say:
@@ -171,7 +176,7 @@ class Models(Service):
         whole = {}
         events = api(body, step, call, whole)
         if body.get("stream"):
-            return 200, map(_event, events), {"Content-Type": "text/event-stream"}
+            return 200, _streamed(events), {"Content-Type": "text/event-stream"}
         deque(events, maxlen=0)
         return 200, whole
 
@@ -181,6 +186,11 @@ class Models(Service):
         if isinstance(step, Fail) and step.times != 1:
             self._steps.appendleft(Fail(step.status, step.times and step.times - 1))
         return step
+
+
+def _streamed(events):
+    with suppress(Cut):
+        yield from map(_event, events)
 
 
 def _event(data):
@@ -194,6 +204,8 @@ def _spoken(say):
     for piece in say.pieces:
         if isinstance(piece, Pause):
             piece.hold()
+        elif isinstance(piece, Cut):
+            raise piece
         else:
             yield piece
 

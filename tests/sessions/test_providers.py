@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.harness.models import Fail, Pause, Say, Shell, Tool, Write
+from tests.harness.models import Cut, Fail, Pause, Say, Shell, Tool, Write
 from tests.harness.providers import installed
 from vyre_adapters.sessions import frames
 from vyre_adapters.sessions.interface import DUMMY_KEY, Answer, Image
@@ -163,8 +163,11 @@ def test_it_asks_first_and_names_the_cause_of_a_failure(chat, models, name):
         seen = chat.turn()
         assert [error.cause for error in seen.of(frames.Error)] == [cause], seen
         assert (seen.text, seen[-1].outcome) == ("", "failed")
-    models.script()
-    assert chat.turn().text == "Done."
+    models.script(Say("Begun", Cut()), Say("Whole."))
+    seen = chat.turn()
+    begun, whole = seen.of(frames.Text)
+    dropped = [] if "Begun" in models.heard else [frames.Retract((begun.block,))]
+    assert (seen.of(frames.Retract), whole.text) == (dropped, "Whole.")
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "copilot"])

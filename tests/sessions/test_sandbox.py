@@ -39,6 +39,23 @@ def test_only_the_workspace_and_home_keep_what_is_written(box):
     assert sh(box, "test -w /usr || test -w /etc || test -w /").code == 1
 
 
+def test_a_program_cannot_raise_its_limits_or_pass_them(box):
+    private = "import mmap, sys; mmap.mmap(-1, int(sys.argv[1]) << 30, mmap.MAP_PRIVATE | 0x4000)"
+    tries = {
+        "truncate -s 1G big": True,
+        "truncate -s 17G big": False,
+        f"python3 -c '{private}' 1": True,  # With MAP_NORESERVE, so it takes no memory.
+        f"python3 -c '{private}' 17": False,
+        "prlimit --nproc=2048 true": True,
+        "prlimit --nproc=2049 true": False,
+        "touch /dev/shm/file": True,
+        "touch /dev/file": False,
+        "grep -x 800 /proc/self/oom_score_adj": True,
+    }
+    assert {script: sh(box, script).code == 0 for script in tries} == tries
+    (box.workspace / "big").unlink()
+
+
 def test_the_environment_and_capabilities_are_not_inherited(box, monkeypatch):
     monkeypatch.setenv("DAEMON_SECRET", "hunter2")
     done = sh(box, "env; cat /proc/1/environ; grep Cap /proc/self/status; whoami")

@@ -20,9 +20,23 @@ _AUTHORITY = "/vyre/authority.pem"
 _HERE = Path(__file__).parent
 _SCRATCH_BYTES = 2 << 30  # /tmp is memory.
 
+# Set inside, where the kernel counts only the sandbox's own processes. None can be raised again.
+_LIMITS = (
+    "--nproc=2048",  # With threads. A provider has about 50, and a parallel build some hundreds.
+    f"--data={16 << 30}",  # For each process. Runtimes map gigabytes that they never touch.
+    f"--fsize={16 << 30}",
+    "--core=0",
+)
+# When memory runs out, the kernel ends a sandbox's process and not the daemon.
+_LIMITED = ("/usr/bin/choom", "-n", "800", "--", "/usr/bin/prlimit", *_LIMITS, "--")
+
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL", "--clearenv"),
     *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
+)
+_DEVICES = (
+    *("--dev", "/dev", "--size", str(_SCRATCH_BYTES), "--tmpfs", "/dev/shm"),
+    *("--remount-ro", "/dev"),  # It is memory too, with no size.
 )
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
@@ -51,7 +65,7 @@ class Sandbox:
     env: Mapping[str, str] = field(default_factory=dict)
 
     def options(self) -> list[str]:
-        options = [*_ISOLATION, "--proc", "/proc", "--dev", "/dev", *self._mounts()]
+        options = [*_ISOLATION, "--proc", "/proc", *_DEVICES, *self._mounts()]
         for name, program in runtimes.programs().items():
             options += ["--symlink", str(program), f"{_BIN}/{name}"]
         for name in self.masked:
@@ -62,9 +76,9 @@ class Sandbox:
 
     def command(self, argv: Sequence[str]) -> list[str]:
         if self.door is None:
-            return list(argv)
+            return [*_LIMITED, *argv]
         forwarder = [str(runtimes.python()), "-I", "-S", _FORWARDER]
-        return [*forwarder, str(PORT), f"{_DOOR}/{sockets.NAME}", *argv]
+        return [*_LIMITED, *forwarder, str(PORT), f"{_DOOR}/{sockets.NAME}", *argv]
 
     def _mounts(self) -> list[str]:
         options = ["--size", str(_SCRATCH_BYTES), "--tmpfs", "/tmp"]

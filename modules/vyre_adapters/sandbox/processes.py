@@ -49,6 +49,8 @@ async def check(vyre_home: Path) -> str:
 def _advice(complaint: str) -> str:
     if "Unknown option" in complaint:
         remedy = "Install bubblewrap 0.7 or later."
+    elif "choom" in complaint or "prlimit" in complaint:
+        remedy = "Install util-linux 2.33 or later."
     elif _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1":
         remedy = "AppArmor restricts user namespaces. Add the profile in docs/sandbox.md."
     else:

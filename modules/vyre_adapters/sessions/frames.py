@@ -31,6 +31,12 @@ class Thinking(_Frame, frozen=True, tag="thinking"):
     block: int = 0
 
 
+class Retract(_Frame, frozen=True, tag="retract"):
+    """These blocks, the newest of the turn, began a reply that was cut off. Show them no more."""
+
+    blocks: tuple[int, ...]
+
+
 class ToolStart(_Frame, frozen=True, tag="tool_start"):
     """For the kind `vyre`, `name` is the tool's MCP name, such as `gate_request`."""
 
@@ -104,6 +110,7 @@ Frame = (
     TurnStart
     | Text
     | Thinking
+    | Retract
     | ToolStart
     | ToolEnd
     | Question

@@ -32,13 +32,15 @@ class SessionSpec(Struct, frozen=True, kw_only=True):
     """Read when a process starts. To change it, stop the session and open it again."""
 
     id: str  # Letters, digits, - and _. One for each agent in a chat.
-    provider: str  # claude, codex, copilot, opencode, or any other name along with `agent`.
+    provider: str  # vyre, claude, codex, copilot, opencode, or another name with `agent`.
     model: str
     workspace: str
     instructions: str = ""  # The workspace's own AGENTS.md is added to these.
     ask_first: bool = False
     authority: str = ""  # The web proxy's certificate, in PEM.
     agent: AcpAgent | None = None
+    api: ModelApi = "chat"  # These two are for Vyre's own engine.
+    fallback_model: str = ""
 
 
 class Image(Struct, frozen=True):

@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from vyre_adapters.sandbox import Sandbox, check, listen, processes, run
-from vyre_adapters.sessions import install, launches
+from vyre_adapters.sessions import engine, install, launches
 from vyre_adapters.sessions.attached import Attached, Cursor, Start, alive
 from vyre_adapters.sessions.drivers.base import State
 from vyre_adapters.sessions.interface import Session, SessionSpec
@@ -113,7 +113,10 @@ class LocalRunner:
         await process.communicate(msgspec.json.encode(start) + b"\n")
 
     def _prepare(self, spec: SessionSpec, resume: str) -> tuple[Sandbox, list[str]]:
-        if spec.agent and spec.provider not in PROVIDERS:
+        if spec.provider == engine.NAME:
+            shown, command = engine.launch(spec)
+            launch = launches.Launch(command, {})
+        elif spec.agent and spec.provider not in PROVIDERS:
             launch = launches.configured(spec, spec.agent)
             shown = {inside: Path(path) for inside, path in spec.agent.read_only.items()}
             command = launch.arguments

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vyre_adapters.sessions import launches
+from vyre_adapters.sessions import engine, launches
 from vyre_adapters.sessions.drivers.acp import Acp
 from vyre_adapters.sessions.drivers.base import Driver, State
 from vyre_adapters.sessions.drivers.claude import Claude
 from vyre_adapters.sessions.drivers.codex import Codex
 from vyre_adapters.sessions.drivers.copilot import Copilot
+from vyre_adapters.sessions.drivers.native import Native
 from vyre_adapters.sessions.interface import ModelApi, SessionSpec
 from vyre_kernel.contract import Invalid
 
@@ -37,5 +38,7 @@ def provider(name: str) -> Provider:
 
 
 def driver_for(state: State) -> Driver:
+    if state.provider == engine.NAME:
+        return Native(state)
     known = PROVIDERS.get(state.provider)
     return known.driver(state) if known else Acp(state)

@@ -67,6 +67,7 @@ class State(Struct, omit_defaults=True):
     counted: tuple[int, int, int] = (0, 0, 0)  # Where a provider gives running totals.
     block: int = 0
     speaking: str = ""
+    unsettled: list[int] = []  # The blocks of the reply that is being streamed.
     written: int = 0
     asked: int = 0
     unknown: list[str] = []
@@ -158,10 +159,23 @@ class Driver(ABC):
             if speaking != state.speaking:
                 state.speaking = speaking
                 state.block += 1
+                state.unsettled.append(state.block)
             self.frames.append(kind(text, state.block))
+
+    def settle(self) -> None:
+        """What has been said so far stands."""
+        self.state.unsettled = []
+
+    def retract(self) -> None:
+        """The reply was cut off, and the provider drops it."""
+        if self.state.unsettled:
+            self.frames.append(frames.Retract(tuple(self.state.unsettled)))
+        self.state.speaking = ""
+        self.settle()
 
     def start_tool(self, id: str, name: str, kind: ToolKind, input: Json, title: str = "") -> None:
         if id not in self.state.tools:
+            self.settle()
             self.state.tools[id], self.state.speaking = {}, ""
             self.frames.append(frames.ToolStart(id, name, kind, title or name, input))
 
@@ -229,6 +243,7 @@ class Driver(ABC):
         state.turn = state.unsent = None
         state.interrupted = state.failed = False
         state.speaking, state.notes, state.announced = "", {}, {}
+        self.settle()
 
     def _advance(self) -> None:
         state = self.state
@@ -245,6 +260,7 @@ class Driver(ABC):
                 state.unsent = turn
 
     def _wait(self, asked: Asked) -> str:
+        self.settle()
         self.state.asked += 1
         id = f"{self.state.run}-{self.state.asked}"
         self.state.questions[id] = asked

@@ -62,12 +62,16 @@ class Claude(Driver):
             case {"type": "stream_event", "event": dict(streamed)}:
                 if own:
                     self._stream(streamed)
+                if own and event.get("abandoned_blocks"):
+                    self.retract()
             case {"type": "assistant", "error": str(kind), "message": dict(message)}:
                 self.state.notes["error"] = f"{text_of(message.get('content'))} ({kind})"
             case {"type": "assistant" | "user" as role, "message": dict(message)}:
                 unheard = own and message.get("id") != self.state.notes.get("streamed")
                 for block in mappings(message.get("content")):
                     self._block(block, speak=unheard and role == "assistant")
+                if own:
+                    self.settle()
             case {"type": "result"}:
                 self._result(event)
             case {"type": "system"}:

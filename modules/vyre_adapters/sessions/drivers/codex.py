@@ -108,6 +108,7 @@ class Codex(RpcDriver):
                 self._started(id, mapping(item))
             case "item/completed", {"item": {"id": str(id)} as item}:
                 self._completed(id, mapping(item))
+                self.settle()
             case "thread/tokenUsage/updated", {"tokenUsage": {"last": dict(used)}}:
                 if params.get("turnId") == state.notes.get("turn"):  # Not a resumed thread's past.
                     names = "inputTokens", "outputTokens", "cachedInputTokens"
@@ -124,6 +125,7 @@ class Codex(RpcDriver):
                 self.end_turn("interrupted" if turn.get("status") == "interrupted" else "done")
             case "error", {"error": {"message": str(message)}}:
                 if params.get("willRetry"):
+                    self.retract()
                     self.notice(f"The model's request failed. {message}")
             case "serverRequest/resolved", {"requestId": request}:
                 self.withdraw(request)

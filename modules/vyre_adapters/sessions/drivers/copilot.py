@@ -20,6 +20,8 @@ class Copilot(Acp):
         elif own[1] == "Error":
             self.state.notes["error"] = own[2]
         elif not self.state.interrupted:
+            if own[2].endswith("Retrying..."):
+                self.retract()
             self.notice(own[2])
 
     def on_result(self, method: str, result: Json) -> None:
