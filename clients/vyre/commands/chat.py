@@ -17,7 +17,7 @@ LastChat = Annotated[
 Provider = Annotated[
     str | None,
     typer.Option(
-        "--provider", "-p", help="claude, codex, copilot, opencode, or one that was added."
+        "--provider", "-p", help="vyre, claude, codex, copilot, opencode, or one that was added."
     ),
 ]
 Model = Annotated[str | None, typer.Option("--model", "-m")]

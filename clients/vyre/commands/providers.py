@@ -14,6 +14,9 @@ Account = Annotated[
 Models = Annotated[
     list[str] | None, typer.Option("--model", help="A model to offer. The first is the default.")
 ]
+Fallback = Annotated[
+    str | None, typer.Option(help="The model that Vyre's engine turns to. '' for none.")
+]
 Budget = Annotated[int | None, typer.Option(min=0, help="The most tokens in a month. 0 for none.")]
 _STATES = {"ready": "ready", "missing": "not installed", "other_version": "another version"}
 
@@ -72,6 +75,7 @@ def add(
         list[str] | None, typer.Option(help="An API that it serves: chat, responses or anthropic.")
     ] = None,
     model: Models = None,
+    fallback: Fallback = None,
     budget: Budget = None,
     shared: Annotated[bool, typer.Option("--shared", help="For the whole team.")] = False,
     no_key: Annotated[bool, typer.Option("--no-key", help="The service needs none.")] = False,
@@ -89,6 +93,7 @@ def add(
         base_url=url,
         apis=api,
         models=model,
+        fallback_model=fallback,
         monthly_tokens=budget,
         shared=shared,
         private=private,
@@ -102,9 +107,18 @@ def key(account: Account) -> None:
 
 
 @app.command()
-def update(account: Account, model: Models = None, budget: Budget = None) -> None:
+def update(
+    account: Account, model: Models = None, fallback: Fallback = None, budget: Budget = None
+) -> None:
     """Change an account's models or its budget."""
-    calls.act("providers.update", "Changed.", account=account, models=model, monthly_tokens=budget)
+    calls.act(
+        "providers.update",
+        "Changed.",
+        account=account,
+        models=model,
+        fallback_model=fallback,
+        monthly_tokens=budget,
+    )
 
 
 @app.command()

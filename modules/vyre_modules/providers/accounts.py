@@ -65,6 +65,7 @@ def _api_key(text: str) -> str:
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
 ModelName = Annotated[Line, Field(min_length=1, max_length=200)]
 ModelNames = Annotated[list[ModelName], Field(max_length=200)]
+Fallback = Annotated[Line, Field(max_length=200)]
 Key = Annotated[Secret, AfterValidator(_api_key)]
 Tokens = Annotated[int, Field(ge=0, le=10**15)]
 
@@ -112,6 +113,8 @@ class NewAccount(Args):
     """Which model APIs it serves, if not the usual ones for its type."""
     models: ModelNames = []
     """The models to offer. The first is the default."""
+    fallback_model: Fallback = ""
+    """The model that Vyre's own engine turns to when the chosen one fails."""
     shared: bool = False
     """Whether the whole team may use it. Only an admin shares an account."""
     monthly_tokens: Tokens = 0
@@ -127,6 +130,7 @@ class Opening(Content):
     base_url: str
     apis: list[ModelApi]
     models: list[str]
+    fallback_model: str
     shared: bool
     monthly_tokens: int
     secret: str | None = None
@@ -140,6 +144,7 @@ class AccountView(TypedDict):
     base_url: str
     apis: list[str]
     models: list[str]
+    fallback_model: str
     shared: bool
     owner: str
     monthly_tokens: int | None
@@ -155,6 +160,7 @@ async def view(call: Call, row: Row) -> AccountView:
         "base_url": row["base_url"],
         "apis": from_json(row["apis"]),
         "models": from_json(row["models"]),
+        "fallback_model": row["fallback_model"],
         "shared": bool(row["shared"]),
         "owner": call.use(Identity).principals[row["owner"]].name,
         "monthly_tokens": row["monthly_tokens"],
@@ -193,6 +199,7 @@ async def _prepare_add(call: Call, args: NewAccount) -> Opening:
         account=account,
         base_url=base_url,
         apis=args.apis or _APIS[args.type],
+        fallback_model=args.fallback_model,
         secret=secret,
         sealed_key=(await call.attach(args.key.encode())).id if args.key else None,
         **args.model_dump(include={"name", "type", "models", "shared", "monthly_tokens"}),
@@ -212,10 +219,10 @@ async def add(call: Call, content: Opening) -> AccountView:
     if content.secret and content.sealed_key:
         await _store_key(call, content.secret, content.sealed_key, content.base_url)
     (row,) = await call.db.execute(
-        "INSERT INTO provider_accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+        "INSERT INTO provider_accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
         *(content.account, content.name, call.chain.person, content.shared, content.type),
         *(content.base_url, content.secret, to_json(content.apis), to_json(content.models)),
-        *(content.monthly_tokens or None, call.now),
+        *(content.monthly_tokens or None, call.now, content.fallback_model),
     )
     call.emit("provider.added", f"{ACCOUNTS}/{content.account}", name=content.name)
     return await view(call, row)
@@ -225,6 +232,8 @@ class Changes(OneAccount):
     key: Key | None = None
     """A new API key."""
     models: ModelNames | None = None
+    fallback_model: Fallback | None = None
+    """An empty one takes it away."""
     monthly_tokens: Tokens | None = None
     """0 takes the budget away."""
 
@@ -232,6 +241,7 @@ class Changes(OneAccount):
 class Changing(Content):
     account: str
     models: list[str] | None = None
+    fallback_model: str | None = None
     monthly_tokens: int | None = None
     sealed_key: str | None = None
 
@@ -240,12 +250,13 @@ async def _prepare_update(call: Call, args: Changes) -> Changing:
     row = await find(call, args.account)
     if args.key and not row["secret"]:
         raise Invalid("key: this account was added with no key. Add a new account.")
-    if args.key is None and args.models is None and args.monthly_tokens is None:
-        raise Invalid("Give a new key, models or monthly_tokens.")
+    if {args.key, args.fallback_model, args.monthly_tokens} == {None} and args.models is None:
+        raise Invalid("Give a new key, models, fallback_model or monthly_tokens.")
     return Changing(
         title=f"{'Replace the key of' if args.key else 'Change'} the model account {row['name']}",
         account=row["id"],
         models=args.models,
+        fallback_model=args.fallback_model,
         monthly_tokens=args.monthly_tokens,
         sealed_key=(await call.attach(args.key.encode())).id if args.key else None,
     )
@@ -259,9 +270,10 @@ async def update(call: Call, content: Changing) -> AccountView:
         await _store_key(call, row["secret"], content.sealed_key, row["base_url"])
     (row,) = await call.db.execute(
         """UPDATE provider_accounts SET models = coalesce(?, models),
+           fallback_model = coalesce(?, fallback_model),
            monthly_tokens = nullif(coalesce(?, monthly_tokens), 0) WHERE id = ? RETURNING *""",
         None if content.models is None else to_json(content.models),
-        *(content.monthly_tokens, row["id"]),
+        *(content.fallback_model, content.monthly_tokens, row["id"]),
     )
     call.emit("provider.changed", f"{ACCOUNTS}/{row['id']}", name=row["name"])
     return await view(call, row)

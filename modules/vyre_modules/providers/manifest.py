@@ -10,7 +10,8 @@ module = Module(
         CREATE TABLE provider_accounts (
             id TEXT PRIMARY KEY, name TEXT NOT NULL, owner TEXT NOT NULL, shared INTEGER NOT NULL,
             type TEXT NOT NULL, base_url TEXT NOT NULL, secret TEXT, apis TEXT NOT NULL,
-            models TEXT NOT NULL, monthly_tokens INTEGER, created INTEGER NOT NULL
+            models TEXT NOT NULL, monthly_tokens INTEGER, created INTEGER NOT NULL,
+            fallback_model TEXT NOT NULL
         );
         CREATE TABLE provider_usage (
             account TEXT NOT NULL, month TEXT NOT NULL, person TEXT NOT NULL, model TEXT NOT NULL,

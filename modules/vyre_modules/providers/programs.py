@@ -33,8 +33,9 @@ Word = Annotated[Line, Field(max_length=4000)]
 class ProgramView(TypedDict):
     name: str
     title: str
-    api: str
-    model: str
+    api: str | None
+    """None for Vyre's own engine, which speaks each."""
+    model: str | None
     state: str
     tested: str | None
     installed: str | None
@@ -51,6 +52,7 @@ async def _configured(call: Call) -> dict[str, JsonObject]:
 
 
 async def _programs(call: Call) -> list[ProgramView]:
+    from vyre_adapters.sessions import engine
     from vyre_adapters.sessions.install import status
     from vyre_adapters.sessions.providers import PROVIDERS
 
@@ -67,6 +69,16 @@ async def _programs(call: Call) -> list[ProgramView]:
             installed=found.installed,
         )
         programs.append(facts)
+    own = ProgramView(
+        name=engine.NAME,
+        title=engine.TITLE,
+        api=None,
+        model=None,
+        state="ready" if engine.installed() else "missing",
+        tested=None,
+        installed=None,
+    )
+    programs.append(own)
     for name, settings in (await _configured(call)).items():
         facts = ProgramView(
             name=name,
@@ -97,6 +109,8 @@ class Wish(Args):
 @module.tool(kind=Kind.READ, resource="providers", needs=filtered, internal=True)
 async def choose(call: Call, args: Wish) -> JsonObject:
     """Settle a program, an account and a model that go together, from those of them given."""
+    from vyre_adapters.sessions.engine import MODELS
+
     programs, usable = await _programs(call), await accounts.usable(call)
     if args.provider:
         names = ", ".join(program["name"] for program in programs)
@@ -110,14 +124,17 @@ async def choose(call: Call, args: Wish) -> JsonObject:
             )
     for program in sorted(programs, key=lambda program: program["state"] != "ready"):
         for row in usable:
-            if program["api"] in from_json(row["apis"]):
+            served = from_json(row["apis"])
+            if (api := program["api"] or served[0]) in served:
+                usual = program["model"] or MODELS[served[0]]
                 return {
                     "provider": program["name"],
                     "title": program["title"],
-                    "api": program["api"],
+                    "api": api,
                     "account": row["id"],
                     "account_name": row["name"],
-                    "model": args.model or next(iter(from_json(row["models"])), program["model"]),
+                    "model": args.model or next(iter(from_json(row["models"])), usual),
+                    "fallback_model": row["fallback_model"],
                     "agent": (await _configured(call)).get(program["name"], {}).get("agent"),
                 }
     whose = f" for {programs[0]['title']}" if args.provider else ""
@@ -144,9 +161,10 @@ class Configuring(Content, NewProgram):
 
 
 async def _prepare_program(call: Call, args: NewProgram) -> Configuring:
+    from vyre_adapters.sessions import engine
     from vyre_adapters.sessions.providers import PROVIDERS
 
-    if args.name in PROVIDERS:
+    if args.name in (*PROVIDERS, engine.NAME):
         raise Conflict(f"name: {args.name} is built in. Choose another name.")
     if args.folder:
         _check_folder(Path(args.folder), call.use(About).home.root)

@@ -250,6 +250,8 @@ class Room:
             ask_first=bool(thread["ask_first"]),
             authority=place["authority"],
             agent=msgspec.convert(engine["agent"], AcpAgent) if engine["agent"] else None,
+            api=engine["api"],
+            fallback_model=engine["fallback_model"],
         )
         return spec, engine["api"]
 

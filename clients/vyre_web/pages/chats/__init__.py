@@ -20,7 +20,7 @@ async def _choices(visit: Visit) -> JsonObject:
         return {"programs": {}, "accounts": {}, "models": []}
     listing = await visit.call("providers.list")
     apis = {api for account in listing["accounts"] for api in account["apis"]}
-    served = [program for program in listing["programs"] if program["api"] in apis]
+    served = [one for one in listing["programs"] if apis and one["api"] in (None, *apis)]
     return {
         "programs": {
             one["name"]: one["title"] + ("" if one["state"] == "ready" else " (not installed)")
