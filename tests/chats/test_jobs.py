@@ -2,11 +2,14 @@
 
 import pytest
 
-from tests.harness.chats import Chat, add_account, install_providers, of_type
+from tests.harness.chats import Chat, add_account, install_providers, of_type, said
 from tests.harness.daemon import eventually
 from tests.harness.models import Pause, Say, Tool
 from tests.harness.space import LocalSpace
+from vyre_adapters.sessions.frames import Notice, Text
+from vyre_adapters.sessions.interface import Batch
 from vyre_kernel.errors import Invalid
+from vyre_modules.threads.recorder import Recorder
 
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Here.", "reason": "Asked"}
 MODULES = ("connections", "gate", "keys", "projects", "providers", "threads", "web", "audit")
@@ -14,7 +17,7 @@ MODULES = ("connections", "gate", "keys", "projects", "providers", "threads", "w
 
 @pytest.fixture
 def space(tmp_path, models):
-    with LocalSpace(tmp_path / "home", *MODULES, "system") as running:
+    with LocalSpace(tmp_path / "home", *MODULES, "system", "vault") as running:
         running.owner = running.set_up()
         install_providers(running, "claude")
         add_account(running.owner, models)
@@ -74,3 +77,19 @@ def test_an_idle_provider_sleeps_and_wakes_with_its_memory(space, models, monkey
     frames = chat.turn("Awake?")
     assert models.heard.count("Remember the heron.") == 1
     assert of_type(frames, "notice") == of_type(frames, "error") == []
+
+
+def test_a_secret_split_over_batches_and_a_restart_is_not_stored(space):
+    space.owner.do("vault.put", name="shop", value="shop-secret-42", hosts=[])
+    chat, gateway = Chat(space.owner), space.space.gateways["threads"]
+
+    async def store(*frames):
+        async with gateway.work() as work:
+            seat = await work.db.row("SELECT * FROM thread_seats")
+            Recorder(seat).record(work, Batch(list(frames), "cursor"))
+
+    for piece in ("Use sh", "op-secret", "-42 in the shop-"):
+        space.run(store, Text(piece, 1))
+    space.run(store, Notice("The end."))
+
+    assert said(chat.frames()) == "Use {{vault:shop}} in the shop-"

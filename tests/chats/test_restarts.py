@@ -53,6 +53,21 @@ def test_a_question_and_a_queued_message_wait_through_a_crash(daemon, owner, mod
     assert owner.call("threads.questions")["questions"] == []
 
 
+def test_a_turn_ends_well_when_the_daemon_is_killed_while_its_reply_streams(daemon, owner, models):
+    install_providers(daemon, "claude")
+    add_account(owner, models)
+    chat = Chat(owner)
+    models.script(Say("Cut. ", Pause()), Say("Whole."))
+    chat.call("send", text="Go.")
+    before = chat.until("text")
+
+    daemon.kill()
+    daemon.start()
+
+    after = chat.finish()
+    assert said(after) == "Whole." and chat.frames() == before + after
+
+
 def test_a_chat_resumes_after_a_reboot_and_repeats_no_turn(daemon, owner, models):
     install_providers(daemon, "claude")
     add_account(owner, models)

@@ -49,7 +49,9 @@ async def open_thread(
     call.db.writable = call.db.writing  # Cloning takes time, so the writer is not taken yet.
     engine = await args.settle(call)
     call.db.writable = True
-    workspace = await call.call("workspaces.add", {"project": args.project, "name": "A chat"})
+    workspace = await call.call(
+        "workspaces.add", {"project": args.project, "name": "A chat's files"}
+    )
     (thread,) = await call.db.execute(
         "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?) RETURNING *",
         *(new_id("t_"), call.chain.person, call.scrubber.text(args.title.strip()), args.project),
