@@ -32,7 +32,8 @@ CREATE INDEX thread_people_by_person ON thread_people (person);
 
 -- An agent's place in a chat. `seen` is the last passage that its provider knows.
 CREATE TABLE thread_seats (
-    id TEXT PRIMARY KEY, thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+    thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
     name TEXT NOT NULL, session TEXT NOT NULL, provider TEXT NOT NULL, title TEXT NOT NULL,
     account TEXT NOT NULL, model TEXT NOT NULL, instructions TEXT NOT NULL,
     agent TEXT, chain TEXT, spec TEXT, cursor TEXT, unfinished TEXT,
