@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from vyre_adapters import http, smtp
+from vyre_adapters import http, imap, smtp
 from vyre_adapters.http import HttpClient, Login
 from vyre_kernel.contract import Kind, Permit, Refused, Route, Scrubber, Upstream
 from vyre_kernel.egress import is_public
@@ -86,6 +86,20 @@ def test_a_mail_server_s_name_is_checked(mail_server, lookups):
 )
 def test_no_spelling_of_a_private_address_counts_as_public(address):
     assert not is_public(address)
+
+
+def test_an_imap_server_s_name_is_checked(service, lookups):
+    server = SimpleNamespace(host=NAME, port=service.port, security="tls", ca=None)
+    with pytest.raises(Refused, match="private address"):
+        asyncio.run(imap.run(permit(server.port), server, ("a", "b"), imap.Mailbox.folders))
+
+
+def test_a_silent_imap_server_is_given_up_on():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        server = SimpleNamespace(host="127.0.0.1", port=silent.getsockname()[1], security="none")
+        allowed = permit(server.port, server.host)
+        with pytest.raises(Upstream, match="did not answer in time"):
+            asyncio.run(imap.run(allowed, server, ("a", "b"), imap.Mailbox.folders, seconds=0.1))
 
 
 def test_a_stream_is_scrubbed_across_chunks_and_only_a_login_is_filled(service):

@@ -74,6 +74,7 @@ def test_one_touch_imports_what_is_secret_and_says_what_it_left(founder, text):
         ('A_KEY=fine-value\n\nB_KEY="never closed', "line 3 is not NAME=value"),
         ("A_KEY=one-value\nA_KEY=other-value", "line 2 gives A_KEY a second value"),
         ("sk_live_pasted_alone", "line 1 is not NAME=value"),
+        ("A_KEY=gr\ufffd\ufffde-value", "nothing in it looks like a secret"),
         ("PORT=8080", "nothing in it looks like a secret"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from vyre_kernel.contract import (
     Call,
     Chain,
+    Conflict,
     Gateway,
     JsonObject,
     Kind,
@@ -104,7 +105,8 @@ class Watchers:
     async def _tell_of_next(self, connection: Connection, account: Account) -> None:
         chain, name = Chain((account.person,)), connection.settings.name
         reply = await self._gateway.call(chain, "connections.await_mail", {"name": name})
-        assert reply.result
+        if reply.result is None:
+            raise Conflict("A rule makes each read of this inbox wait for approval.")
         # Whoever may read a shared inbox may see its events. A person's own are theirs.
         resource = own_events(account.id) if connection.personal else f"{connection.resource}/read"
         async with self._gateway.work(chain) as work:

@@ -98,7 +98,9 @@ def _text(message: EmailMessage) -> str:
     if body.get_content_subtype() == "html":
         from markdownify import markdownify
 
-        text = markdownify(text[:_HTML_LENGTH], strip=["img"], escape_underscores=False)
+        text = markdownify(
+            text[:_HTML_LENGTH], strip=["img"], escape_underscores=False, escape_asterisks=False
+        )
     return _unicode(text).replace("\r\n", "\n")
 
 

@@ -73,6 +73,8 @@ def _read(text: str) -> dict[str, _Variable]:
 def _problem(name: str, value: str) -> str | None:
     if not re.fullmatch(SECRET_NAME, name):
         return "its name does not start with a letter, or has more than 64 characters"
+    if "\N{REPLACEMENT CHARACTER}" in value:
+        return "it has a character that could not be read; save the file as UTF-8"
     if re.search(r"\$\{\w+(:-[^}]*)?\}", value):
         return "it refers to another variable; write the value itself"
     try:
