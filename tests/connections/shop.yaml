@@ -36,6 +36,6 @@ components:
       required: [id, amount]
       properties:
         id: {type: string, readOnly: true}
-        amount: {type: integer, minimum: 1, maximum: 9223372036854775807}
+        amount: {type: integer, minimum: "1", maximum: 9223372036854775807}
         note: {type: string, nullable: true}
         parent: {$ref: "#/components/schemas/Refund"}

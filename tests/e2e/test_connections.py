@@ -79,6 +79,7 @@ def test_stripe(founder, service):
         line = {"customer": "cus_1", "amount": 1200, "currency": currency, "description": "Work"}
         done = founder.approve(founder.ask("stripe.add_charge", **line))
         assert (done["state"], done["content"]["summary"]["amount"]) == ("done", shown)
+    assert founder.error("stripe.add_charge", **line | {"currency": "ugx"})["code"] == "invalid"
 
 
 def twilio(request):

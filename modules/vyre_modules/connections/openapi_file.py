@@ -78,7 +78,7 @@ def _yaml(raw: bytes) -> object:
             line = event.start_mark.line + 1 if event.start_mark else 0
             value: object
             if isinstance(event, yaml.ScalarEvent):
-                value = _scalar(event.value) if event.implicit[0] and not is_key else event.value
+                value = scalar(event.value) if event.implicit[0] and not is_key else event.value
             elif isinstance(event, yaml.AliasEvent):
                 if event.anchor not in anchors:
                     raise Invalid(f"Line {line}: the alias *{event.anchor} has no anchor.")
@@ -96,7 +96,10 @@ def _yaml(raw: bytes) -> object:
                     raise Invalid(f"The file is nested more than {DEPTH} levels deep.")
     except yaml.MarkedYAMLError as fault:
         where = f" at line {fault.problem_mark.line + 1}" if fault.problem_mark else ""
-        raise Invalid(f"The file is neither JSON nor YAML{where}: {fault.problem}.") from None
+        raise Invalid(
+            f"The file is neither JSON nor YAML{where}: {fault.problem}."
+            " Look there for a tab, a // comment or a ``` fence."
+        ) from None
     except yaml.YAMLError:
         raise Invalid("The file is not text in UTF-8. Save it as UTF-8.") from None
     return top[0] if top else None
@@ -114,7 +117,7 @@ def _put(nest: Any, key: Any, value: object) -> object:
     return _NO_KEY
 
 
-def _scalar(text: str) -> object:
+def scalar(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     return json.loads(text) if _NUMBER.fullmatch(text) else text

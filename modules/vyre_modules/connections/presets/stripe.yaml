@@ -82,7 +82,7 @@ settings:
           customer: *id
           collection_method: {const: send_invoice}
           days_until_due: {type: integer, minimum: 0}
-          currency: &currency {type: string, pattern: '^[a-z]{3}$'}
+          currency: &currency {type: string, pattern: '^[a-z]{3}$', not: {const: ugx}}
           description: *text
     add_charge:
       <<: *form
@@ -93,7 +93,7 @@ settings:
         title: Bill a customer
         to: customer
         text: description
-        amount: {field: amount, units: minor, currency_field: currency, decimals: {ISK: 2, UGX: 2, MGA: 0}}
+        amount: {field: amount, units: minor, currency_field: currency, decimals: {ISK: 2, MGA: 0}}
       input:
         required: [customer, amount, currency, description]
         additionalProperties: false
