@@ -58,6 +58,10 @@ class _WithOwn(Scrubber):
     def text(self, text: str) -> str:
         return self._everyone_s.text(super().text(text))
 
+    def split(self, text: str) -> tuple[str, str]:
+        clean = self.text(text)
+        return min(super().split(clean), self._everyone_s.split(clean))  # The shorter start.
+
     def encode(self, value: T) -> tuple[T, bytes]:
         return self._everyone_s.encode(super().encode(value)[0])
 

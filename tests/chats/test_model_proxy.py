@@ -8,8 +8,10 @@ import pytest
 
 from tests.harness.chats import MODEL_KEY, Chat, add_account, of_type, said
 from tests.harness.models import INPUT_TOKENS, OUTPUT_TOKENS, Fail, Say, Shell
+from tests.harness.space import LocalSpace
 from tests.harness.team import invite
 from vyre_adapters.sandbox.sockets import address
+from vyre_kernel.chain import Chain
 
 SECRET = "shop-secret-0123456789"
 PROMPT = {"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "Hello"}]}
@@ -168,6 +170,32 @@ def test_a_members_account_is_theirs_alone_and_reaches_only_the_public_internet(
     assert owner.error("threads.add", account="mine")["message"].startswith("account: ")
     assert member.error("providers.remove", account="models")["code"] == "not_found"
     assert member.call("providers.usage")["usage"] == []
+    assert owner.call("system.echo", text=own["key"])["text"] == own["key"]  # It censors nobody.
+
+
+def test_an_accounts_own_key_is_sent_and_is_scrubbed_from_what_comes_back(tmp_path, models):
+    modules = ("gate", "providers", "system")
+    with LocalSpace(tmp_path / "home", *modules) as space:
+        space.set_up()
+        member = space.add_person("Member")
+        space.grant(member.id, ["admin"], "providers/accounts")  # The model is on loopback.
+        add_account(member, models, shared=False)
+        models.toolless = True
+        models.script(Say(MODEL_KEY[:9], MODEL_KEY[9:], "."))
+
+        async def prompt():
+            async def body():
+                yield json.dumps(PROMPT | {"stream": True}).encode()
+
+            chain, wanted = Chain((member.id,)), {"account": "models", "route": "messages"}
+            gateway, wanted = space.space.gateways["providers"], wanted | {"purpose": "test"}
+            reply = await gateway.call(chain, "providers.relay", wanted, body=body())
+            return b"".join([chunk async for chunk in reply.download.chunks]).decode()
+
+        heard = space.run(prompt)
+
+    assert models.prompts[0].headers["Authorization"] == f"Bearer {MODEL_KEY}"
+    assert "/key}}" in heard and MODEL_KEY[:9] not in heard and MODEL_KEY[9:] not in heard
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,12 @@ async def _check_name(call: Call, name: str) -> None:
         raise Conflict(f"name: there is an account {name} already.")
 
 
+def _secret_name(call: Call, account: str, name: str) -> str:
+    """A member's key is the account's own. Any text given as one must not be hidden from all."""
+    secret = f"model.{name}.{account[-6:]}"
+    return secret if call.may(Need(Kind.ADMIN, f"vault/{secret}")) else f"{account}/key"
+
+
 async def _prepare_add(call: Call, args: NewAccount) -> Opening:
     await _check_name(call, args.name)
     if (base_url := args.base_url or _BASE_URLS.get(args.type)) is None:
@@ -189,7 +195,7 @@ async def _prepare_add(call: Call, args: NewAccount) -> Opening:
     if args.key is None and args.type != "compatible":
         raise Invalid(f"key: required for an account at {args.type}")
     account, (host, port) = new_id("pa_"), destination_of(base_url)
-    secret = f"model.{args.name}.{account[-6:]}" if args.key else None
+    secret = _secret_name(call, account, args.name) if args.key else None
     route = Route(
         host=host, port=port, secrets={secret: None} if secret else {}, private=args.private
     )

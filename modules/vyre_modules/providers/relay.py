@@ -23,6 +23,7 @@ from vyre_kernel.contract import (
     ModuleWork,
     Permit,
     Row,
+    Scrubber,
     TooLarge,
     Upstream,
     filtered,
@@ -65,7 +66,7 @@ class Relay(OneAccount, Purpose):
 def _login(account: Row) -> Login:
     if account["secret"] is None:
         return Login()
-    key = placeholder(account["secret"])
+    key = placeholder(account["secret"].rpartition("/")[2])
     if account["type"] == "anthropic":
         return Login({"x-api-key": key})
     return Login({"Authorization": f"Bearer {key}"})
@@ -75,16 +76,19 @@ async def _permit(call: Call, account: Row) -> Permit:
     return await call.use(Egress).for_channel(call, f"{ACCOUNTS}/{account['id']}")
 
 
-async def _read_prompt(call: Call, route: str) -> tuple[str, bytes]:
+async def _read_prompt(call: Call) -> bytes:
     assert call.body
     raw = bytearray()
     async for chunk in call.body:
         raw += chunk
         if len(raw) > prompts.PROMPT_BYTES:
             raise TooLarge(f"A prompt may have at most {prompts.PROMPT_BYTES:,} bytes.")
+    return bytes(raw)
 
+
+async def _check_prompt(raw: bytes, route: str, scrubber: Scrubber) -> tuple[str, bytes]:
     def check() -> tuple[str, bytes]:
-        prompt = prompts.checked(bytes(raw), route, call.scrubber)
+        prompt = prompts.checked(raw, route, scrubber)
         return prompt.model, to_json(prompt.body)
 
     return check() if len(raw) < _CHECKED_INLINE else await asyncio.to_thread(check)
@@ -97,8 +101,8 @@ async def relay(call: Call, args: Relay) -> Download:
     if prompts.ROUTES.get(args.route) not in from_json(account["apis"]):
         raise Invalid(f"route: the account {account['name']} does not serve /{args.route}.")
     await metering.check(call, account, args.purpose, args.budget)
-    model, body = await _read_prompt(call, args.route)
-    permit = await _permit(call, account)
+    raw, permit = await _read_prompt(call), await _permit(call, account)
+    model, body = await _check_prompt(raw, args.route, permit.scrubber)
     headers = {str(name): call.scrubber.text(value) for name, value in args.headers.items()}
     request = call.use(HttpClient).stream(
         permit,
@@ -108,12 +112,13 @@ async def relay(call: Call, args: Relay) -> Download:
         body=body,
         login=_login(account),
     )
-    reply = _pass_on(call, request, account["id"], model, args, len(body))
+    reply = _pass_on(call, permit.scrubber, request, account["id"], model, args, len(body))
     return Download("reply", "application/octet-stream", reply)
 
 
 async def _pass_on(
     call: Call,
+    scrubber: Scrubber,
     request: AbstractAsyncContextManager[Response],
     account: str,
     model: str,
@@ -122,10 +127,10 @@ async def _pass_on(
 ) -> AsyncIterator[bytes]:
     async with request as response:
         streamed = "text/event-stream" in (response.header("content-type") or "")
-        reply = (StreamedReply if streamed else WholeReply)(call.scrubber)
+        reply = (StreamedReply if streamed else WholeReply)(scrubber)
         headers = {name: value for name, value in response.headers if name in _REPLY_HEADERS}
         try:
-            yield call.scrubber.encode({"status": response.status, "headers": headers})[1]
+            yield scrubber.encode({"status": response.status, "headers": headers})[1]
             async for chunk in response.chunks:
                 if ready := reply.feed(chunk):
                     yield ready
