@@ -1,6 +1,7 @@
 """Gets one reply: streams it, tries again, makes room, and turns to the fallback model."""
 
 import asyncio
+import re
 import secrets
 from dataclasses import dataclass, field
 
@@ -34,6 +35,8 @@ _PASSING = (
     errors.ModelServerError,
     errors.ModelUnavailableError,
 )
+# Each compatible service has its own words for it.
+_TOO_LONG = re.compile(r"context.(size|length|window)|prompt.(length|is too long)", re.IGNORECASE)
 _FULL = (
     "The model's context is full: the newest message or result does not fit, even alone."
     " Send less, or choose a model with a larger context."
@@ -63,10 +66,11 @@ class Replies:
             sent = window.window(history.messages, start)
             try:
                 reply = await self._persist(model, sent, offer, history if aloud else None)
-            except errors.ModelContextWindowExceededError:
-                budget = _smaller(history.messages, start)
             except errors.ModelAPIError as error:
-                await self._recover(model, error)
+                if _is_too_long(error):
+                    budget = _smaller(history.messages, start)
+                else:
+                    await self._recover(model, error)
             else:
                 if aloud and start > history.start:
                     await self.chat.notice("The oldest messages are left out, to make room.")
@@ -138,6 +142,13 @@ class Replies:
             raise errors.ModelConnectionError(stream.model_name, "It lacks its last event.")
         await self.chat.count(reply.usage)
         return reply
+
+
+def _is_too_long(error: errors.ModelAPIError) -> bool:
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        return True
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    return status == 413 or (status == 400 and bool(_TOO_LONG.search(str(error.body))))
 
 
 def _smaller(messages: list[ModelMessage], start: int) -> int:

@@ -16,7 +16,7 @@ from vyre_kernel.contract import Unavailable
 TOO_LONG = {
     "anthropic": {"type": "invalid_request_error", "message": "prompt is too long: 9 tokens > 8"},
     "responses": {"code": "context_length_exceeded", "message": "Your input is too long."},
-    "chat": {"code": "context_length_exceeded", "message": "Your input is too long."},
+    "chat": {"message": "request (9 tokens) exceeds the available context size (8 tokens)"},
 }
 
 
@@ -27,6 +27,22 @@ class Refuse(Fail):
 
     def reply(self):
         return 400, {"type": "error", "error": self.error}
+
+
+class Calls(Fail):
+    """One Chat Completions reply with several calls."""
+
+    def __init__(self, *calls, finish="tool_calls"):
+        super().__init__(200, times=1)
+        made = [
+            {"index": n, "id": f"c{n}", "function": {"name": name, "arguments": arguments}}
+            for n, (name, arguments) in enumerate(calls)
+        ]
+        self.choice = {"index": 0, "delta": {"tool_calls": made}, "finish_reason": finish}
+
+    def reply(self):
+        chunk = {"id": "a", "object": "chat.completion.chunk", "choices": [self.choice]}
+        return 200, f"data: {json.dumps(chunk)}\n\n".encode(), {"Content-Type": "text/event-stream"}
 
 
 def begin(chat, api="chat", **settings):
@@ -187,6 +203,10 @@ def test_sub_agents_and_loops_are_bounded_and_an_interrupt_ends_them_all(chat, m
     assert reports == ["Did it."] * limits.SUB_AGENTS and "Do this one yourself" in refusal
 
     os.mkfifo(chat.workspace / "pipe")
+    pair = Calls(*[("sub_agent", '{"task": "Meet the other."}')] * 2)
+    models.script(pair, Shell("echo met > pipe"), Shell("cat pipe"))
+    assert "met\n" in outputs(chat.turn())
+
     models.script(*deeper, Shell("sleep 100 > pipe & wait"))
     chat.send("Do something slow.")
     for _ in range(3):
@@ -203,6 +223,19 @@ def test_sub_agents_and_loops_are_bounded_and_an_interrupt_ends_them_all(chat, m
     assert [end.failed for end in seen.of(frames.ToolEnd)] == [True] * 3
     assert "path: Field required" in outputs(seen)[0] and "No such file" in outputs(seen)[1]
     assert seen.text == "Done."
+
+    half = Calls(("shell", '{"command": "touch half"}'), finish="length")
+    models.script(Calls(("absent", "{}"), ("shell", '{"comm')), half)
+    seen = chat.turn()
+    told = ["There is no tool named absent.", "The arguments are not a JSON object."]
+    assert (outputs(seen), "length limit" in notices(seen)) == (told, True)
+
+
+@pytest.mark.soak
+def test_a_turn_that_never_ends_is_stopped(chat, models):
+    models.script(*(Shell(f"echo {step}") for step in range(limits.REQUESTS + 5)))
+    assert "stopped after 300 requests" in failure(begin(chat).turn()).message
+    assert len(models.prompts) == limits.REQUESTS
 
 
 def test_without_the_extra_the_message_names_it(chat, monkeypatch):
