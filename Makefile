@@ -11,6 +11,7 @@ down: .venv/run.stamp
 
 test: .venv/dev.stamp
 	@scripts/install-programs $$(cat tests/programs.txt)
+	@scripts/install-node-tools
 	@$(BIN)/python -m vyre_adapters.sessions.install .tools/providers
 	$(BIN)/pytest -n 2 -m "not soak" $(ARGS)
 

@@ -2,10 +2,12 @@
 
 from msgspec import Raw
 
+from vyre_door import mcp_listing
 from vyre_door.door import Door
+from vyre_kernel import limits
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import VyreError
-from vyre_kernel.values import JsonObject, to_json
+from vyre_kernel.errors import Invalid, TooLarge, VyreError
+from vyre_kernel.values import JsonObject, parse_untrusted, to_json
 
 _HELD = (
     "Nothing has happened yet: this waits for a person's approval at {url}\n"
@@ -19,21 +21,51 @@ async def call_tool(
     door: Door, chain: Chain, name: str, arguments: bytes | JsonObject, key: str | None
 ) -> JsonObject:
     """A `CallToolResult`, whose structured content is already encoded."""
-    tool = door.space.tools.by_flat_name.get(name)
-    known = tool.name if tool and tool.all_json else f"mcp:{name}"
-    words = []
     try:
+        if name == mcp_listing.CALL:
+            name, arguments = _unwrap(_parsed(arguments))
+        if name == mcp_listing.SEARCH:
+            query = _parsed(arguments).get("query")
+            return _as_text(to_json(mcp_listing.search(door.space, chain, query)))
+        tool = door.space.tools.by_flat_name.get(name)
+        known = tool.name if tool and tool.all_json else f"mcp:{name}"
         reply = await door.call(chain, known, arguments, key=key)
     except VyreError as error:
-        body, failed = to_json({"error": error.describe()}), True
-    else:
-        body, failed = reply.json, False
-        if held := reply.held:
-            body = b'{"held":%b}' % body
-            advice = _HELD if held["state"] == "held" else _REPEATED
-            words = [{"type": "text", "text": advice.format(**held)}]
-    return {
-        "content": [{"type": "text", "text": body.decode()}, *words],
-        "structuredContent": Raw(body),
-        "isError": failed,
-    }
+        return {**_as_text(to_json({"error": error.describe()})), "isError": True}
+    if held := reply.held:
+        advice = _HELD if held["state"] == "held" else _REPEATED
+        answer = _as_text(b'{"held":%b}' % reply.json)
+        answer["content"].append({"type": "text", "text": advice.format(**held)})
+        return answer
+    if tool and tool.blocks and reply.result and (blocks := reply.result["content"]):
+        shown = {**reply.result, "content": list(map(_without_bytes, blocks))}
+        return {"content": blocks, "structuredContent": shown, "isError": False}
+    return _as_text(reply.json)
+
+
+def _as_text(body: bytes) -> JsonObject:
+    content = [{"type": "text", "text": body.decode()}]
+    return {"content": content, "structuredContent": Raw(body), "isError": False}
+
+
+def _without_bytes(block: JsonObject) -> JsonObject:
+    """Some clients hand structured content to the model as text, where an image is a flood."""
+    if "resource" in block:
+        return {**block, "resource": _without_bytes(block["resource"])}
+    return {name: value for name, value in block.items() if name not in ("data", "blob")}
+
+
+def _parsed(arguments: bytes | JsonObject) -> JsonObject:
+    raw = arguments if isinstance(arguments, bytes) else to_json(arguments)
+    if len(raw) > limits.ARGUMENT_BYTES:
+        raise TooLarge(f"It takes at most {limits.ARGUMENT_BYTES:,} bytes of arguments.")
+    if not isinstance(parsed := parse_untrusted(raw or b"{}"), dict):
+        raise Invalid("The arguments must be a JSON object.")
+    return parsed
+
+
+def _unwrap(given: JsonObject) -> tuple[str, JsonObject]:
+    name, arguments = given.get("name"), given.get("arguments") or {}
+    if not isinstance(name, str) or not isinstance(arguments, dict):
+        raise Invalid("Give the tool's name as text, and its arguments as a JSON object.")
+    return name, arguments

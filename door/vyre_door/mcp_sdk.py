@@ -12,9 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from vyre_door.door import Door
 from vyre_door.mcp_calls import call_tool
+from vyre_door.mcp_listing import listing
 from vyre_kernel import limits
-from vyre_kernel.kinds import ALWAYS_ASK, Kind
-from vyre_kernel.tools import Tool
 from vyre_kernel.values import to_json
 
 Context = ServerRequestContext[Any, Request]
@@ -65,8 +64,8 @@ class SdkServer:
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         assert context.request
-        tools = self._door.space.tools_for(context.request.scope["chain"])
-        return types.ListToolsResult(tools=[_describe(t) for t in tools if t.all_json])
+        tools = listing(self._door.space, context.request.scope["chain"])
+        return types.ListToolsResult.model_validate({"tools": tools})
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
@@ -75,13 +74,3 @@ class SdkServer:
         chain, key = context.request.scope["chain"], context.request.headers.get("idempotency-key")
         result = await call_tool(self._door, chain, params.name, params.arguments or {}, key)
         return types.CallToolResult.model_validate_json(to_json(result))
-
-
-def _describe(tool: Tool) -> types.Tool:
-    held = "\n\nHeld until a person approves it." if tool.kind in ALWAYS_ASK else ""
-    return types.Tool(
-        name=tool.flat_name,
-        description=tool.description + held,
-        input_schema=tool.input_schema,
-        annotations=types.ToolAnnotations(read_only_hint=tool.kind is Kind.READ),
-    )

@@ -97,6 +97,7 @@ class Tool:
     named_only: bool = False  # Whether even a watch-only key gets it only by its name.
     conditions: dict[str, str | int] = field(default_factory=dict)  # On an agent's grant for it.
     local: bool = False  # Whether an approved act changes only the store, as admin acts do.
+    blocks: bool = False  # Whether the `content` of its result is a list of MCP content blocks.
     most_bytes: int = limits.ARGUMENT_BYTES
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ from vyre_kernel.contract import Permit, Refused
 CONNECT_SECONDS = 10
 
 Admits = Callable[[str], bool]
+Socket = socket.socket  # For modules, which may not import `socket`.
 
 
 def check(admits: Admits, host: str, address: str) -> None:

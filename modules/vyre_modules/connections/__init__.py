@@ -1,6 +1,27 @@
 """Destinations outside the server, and the tools that act through them."""
 
-from vyre_modules.connections import accounts, arrivals, inbox, manage, openapi, presets
+from vyre_modules.connections import (
+    accounts,
+    arrivals,
+    inbox,
+    manage,
+    mcp_import,
+    mcp_pins,
+    mcp_sign_in,
+    openapi,
+    presets,
+)
 from vyre_modules.connections.manifest import module
 
-__all__ = ["accounts", "arrivals", "inbox", "manage", "module", "openapi", "presets"]
+__all__ = [
+    "accounts",
+    "arrivals",
+    "inbox",
+    "manage",
+    "mcp_import",
+    "mcp_pins",
+    "mcp_sign_in",
+    "module",
+    "openapi",
+    "presets",
+]

@@ -9,11 +9,12 @@ from pydantic import Field, TypeAdapter
 
 from vyre_adapters.http import HttpClient
 from vyre_kernel.contract import SECRET_NAME, Args, Call, ModuleWork, Secret, Tool, Toolbox
-from vyre_modules.connections import mail, operations, reading
+from vyre_modules.connections import mail, mcp_operations, operations, reading
 from vyre_modules.connections.directory import Account, Connection, Directory
 from vyre_modules.connections.http_settings import HttpSettings
 from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
+from vyre_modules.connections.mcp_settings import McpSettings
 
 
 class ConnectionType(NamedTuple):
@@ -27,6 +28,7 @@ TYPES = {
     "mailbox": ConnectionType(lambda connection, settings: [], mail.check),
     "smtp": ConnectionType(reading.tools, mail.check),
     "http": ConnectionType(operations.tools, operations.check),
+    "mcp": ConnectionType(mcp_operations.tools, mcp_operations.check),
 }
 
 Secrets = Annotated[
@@ -59,8 +61,14 @@ class NewHttp(HttpSettings, Extras):
     pass
 
 
-AnySettings = Annotated[MailboxSettings | SmtpSettings | HttpSettings, Field(discriminator="type")]
-NewConnection = Annotated[NewMailbox | NewSmtp | NewHttp, Field(discriminator="type")]
+class NewMcp(McpSettings, Extras):
+    pass
+
+
+AnySettings = Annotated[
+    MailboxSettings | SmtpSettings | HttpSettings | McpSettings, Field(discriminator="type")
+]
+NewConnection = Annotated[NewMailbox | NewSmtp | NewHttp | NewMcp, Field(discriminator="type")]
 
 
 @cache

@@ -93,7 +93,7 @@ async def list_(call: Call, args: Args) -> Connections:
         tools = sorted(tool.name for tool in tools_of(connection) if tool.name in usable)
         if connection.settings.family == "mail" and call.may(Need(Kind.SEND, connection.resource)):
             tools.insert(0, "gate.request")
-        if tools:
+        if tools or call.may(Need(Kind.ADMIN, connection.resource)):
             views.append(_view(call, connection, tools))
     return {"connections": views}
 

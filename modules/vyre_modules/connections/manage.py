@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from vyre_kernel.contract import (
+    About,
     Access,
     Args,
     Call,
@@ -33,6 +34,8 @@ from vyre_modules.connections.directory import Account, Connection, Directory, V
 from vyre_modules.connections.listing import Named
 from vyre_modules.connections.mail_settings import SmtpSettings
 from vyre_modules.connections.manifest import module
+from vyre_modules.connections.mcp_sandbox import check_folders
+from vyre_modules.connections.mcp_settings import McpSettings
 from vyre_modules.connections.settings import Settings
 from vyre_modules.connections.web_settings import oauth_of
 
@@ -61,12 +64,15 @@ class Addition(Content):
     unlinks_accounts: bool | None = None
 
 
-async def _prepare_add(call: Call, args: NewConnection) -> Addition:
+async def prepare_add(call: Call, args: NewConnection) -> Addition:
     plain = args.model_dump(exclude=set(Extras.model_fields), exclude_none=True)
     settings = settings_reader().validate_python(plain)
     known = call.use(Directory).by_name.get(args.name)
     if known and (known.settings.type != args.type or args.name == "mailbox"):
         raise Conflict(f"name: {args.name} is taken by a connection of type {known.settings.type}")
+    if isinstance(settings, McpSettings):
+        check_folders(settings, call.use(About).home.root)
+        settings = settings.following(known.settings) if known else settings
     offered = args.agents is None and (known is None or known.offered)
     identity = (known.id, known.version + 1) if known else (new_id("c_"), 1)
     connection = Connection(*identity, settings, offered)
@@ -98,7 +104,10 @@ def _same_login(connection: Connection, known: Connection) -> bool:
 def _check_tools(call: Call, connection: Connection, known: Connection | None) -> None:
     name, toolbox, tools = connection.settings.name, call.use(Toolbox), tools_of(connection)
     replaced = tools_of(known) if known else []
-    if name in _PAGES or (tools and (name in RESERVED or len(toolbox.group(name)) > len(replaced))):
+    may_have_tools = tools or connection.settings.family == "mcp"
+    if name in _PAGES or (
+        may_have_tools and (name in RESERVED or len(toolbox.group(name)) > len(replaced))
+    ):
         raise Conflict(f"name: {name} is kept for Vyre's own use. Choose another.")
     for tool in tools:
         try:
@@ -140,7 +149,7 @@ def _channels(call: Call, connection: Connection, coming: set[str]) -> dict[str,
     return {} if connection.personal else routes
 
 
-@module.tool(kind=Kind.ADMIN, resource="connections", prepare=_prepare_add, card="connection")
+@module.tool(kind=Kind.ADMIN, resource="connections", prepare=prepare_add, card="connection")
 async def add(call: Call, content: Addition) -> JsonObject:
     """Add a destination that agents may ask to use, or change the one of that name."""
     pinned, settings = content.connection, content.settings

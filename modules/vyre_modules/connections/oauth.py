@@ -77,7 +77,7 @@ async def own_account(call: Call, args: OneConnection) -> Sequence[Need]:
     return [Need(call.tool.kind, OWN), Need(action, connection.resource)]
 
 
-def _redirect_uri(call: Call, name: str) -> str:
+def redirect_uri(call: Call, name: str) -> str:
     """One for each connection, so that no service can answer in another's name."""
     return f"{call.use(About).url}/connections/{name}/callback"
 
@@ -104,7 +104,7 @@ async def authorize(call: Call, args: OneConnection) -> JsonObject:
         **oauth.parameters,
         "response_type": "code",
         "client_id": oauth.client_id,
-        "redirect_uri": _redirect_uri(call, args.name),
+        "redirect_uri": redirect_uri(call, args.name),
         "scope": " ".join(oauth.scopes),
         "resource": oauth.resource,
         "state": state,
@@ -158,7 +158,7 @@ async def finish(call: Call, args: Answer) -> JsonObject:
     grant = {
         "grant_type": "authorization_code",
         "code": args.code,
-        "redirect_uri": _redirect_uri(call, args.name),
+        "redirect_uri": redirect_uri(call, args.name),
         "code_verifier": begun.verifier,
     }
     given = await tokens.fetch(call, connection, grant)

@@ -31,6 +31,7 @@ class Type(NamedTuple):
 TYPES = {
     "smtp": Type("Mail account", "mail", "Send mail over SMTP, and read it over IMAP."),
     "http": Type("HTTP API", "code", "Name its operations, or import an OpenAPI file."),
+    "mcp": Type("MCP server", "plug", "By address, as a sandboxed command, or from an mcp.json."),
     "mailbox": Type("Practice mailbox", "inbox", "Another sender for the built-in mailbox."),
 }
 

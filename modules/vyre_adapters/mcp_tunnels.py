@@ -1,0 +1,63 @@
+"""The proxy of a sandboxed MCP server: CONNECT alone, to whatever `dial` lets it reach."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+
+from vyre_adapters.sandbox import listen
+from vyre_kernel.contract import Refused, VyreError
+
+_MOST_TUNNELS = 64
+_HEAD_SECONDS = 10
+_CONNECT = re.compile(rb"CONNECT ([\w.:\[\]-]{3,300}) HTTP/1\.[01]\r\n")
+
+Dial = Callable[[str], Awaitable[socket.socket]]  # It is given HOST:PORT.
+
+
+@asynccontextmanager
+async def tunnels(door: Path | None, dial: Dial) -> AsyncIterator[None]:
+    if door is None:
+        yield
+        return
+    running: set[asyncio.Task[None]] = set()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(running) < _MOST_TUNNELS:
+            running.add(task := asyncio.create_task(_tunnel(reader, writer, dial)))
+            task.add_done_callback(running.discard)
+        else:
+            writer.close()
+
+    with closing(await asyncio.start_unix_server(accept, sock=listen(door))):
+        try:
+            yield
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+
+async def _tunnel(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dial: Dial) -> None:
+    with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
+        head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
+        try:
+            if (asked := _CONNECT.match(head)) is None:
+                raise Refused("Only CONNECT leaves the sandbox, so use https.")
+            outside = await dial(asked[1].decode().lower())
+        except VyreError as refusal:
+            words = re.sub("[^ -~]", "?", str(refusal))[:300]
+            writer.write(f"HTTP/1.1 403 Vyre: {words}\r\nContent-Length: 0\r\n\r\n".encode())
+            return
+        far_reader, far_writer = await asyncio.open_connection(sock=outside)
+        writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
+
+
+async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    with closing(sink), suppress(OSError, RuntimeError):
+        while data := await source.read(1 << 16):
+            sink.write(data)
+            await sink.drain()

@@ -1,0 +1,295 @@
+"""Looking at a server's tools, pinning them, and asking a person when one changes."""
+
+import difflib
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from pydantic import ValidationError
+
+from vyre_adapters import network
+from vyre_adapters.mcp_client import Unauthorized
+from vyre_kernel.contract import (
+    Call,
+    Chain,
+    Conflict,
+    Content,
+    Gateway,
+    Identity,
+    Invalid,
+    JsonObject,
+    Kind,
+    ModuleWork,
+    Need,
+    Permit,
+    Toolbox,
+    VyreError,
+    filtered,
+    invalid,
+    roles,
+)
+from vyre_modules.connections import oauth
+from vyre_modules.connections.catalogue import tools_of
+from vyre_modules.connections.directory import Connection, Directory, Version, permit_for
+from vyre_modules.connections.http_settings import OperationName
+from vyre_modules.connections.listing import Named
+from vyre_modules.connections.manifest import module
+from vyre_modules.connections.mcp_links import Link, Links, Offered, in_time
+from vyre_modules.connections.mcp_operations import McpInput
+from vyre_modules.connections.mcp_settings import Definition, McpSettings
+from vyre_modules.connections.settings import Short
+
+_NAME_LENGTH = 50
+_VERBS = {
+    "delete": {"delete", "remove", "destroy", "drop", "erase", "purge"},
+    "spend": {"pay", "payment", "refund", "charge", "purchase", "buy", "transfer"},
+    "send": {"send", "post", "reply", "publish", "invite"},
+}
+
+
+@module.lifespan
+async def keep_links(work: ModuleWork) -> AsyncIterator[Links]:
+    links, directory, gateway = Links(), work.use(Directory), work.use(Gateway)
+
+    async def meet(person: str, name: str) -> None:
+        with suppress(VyreError):  # The first call will try again, and say what is wrong.
+            await gateway.call(Chain((person,)), "connections.test", {"name": name})
+
+    def follow() -> None:
+        links.follow(directory)
+        for name, connection in directory.by_name.items():
+            if isinstance(settings := connection.settings, McpSettings) and _unpinned(settings):
+                for account in directory.accounts_of(connection):
+                    if account.status == "ready" and not links.has(account.id):
+                        gateway.start(meet(account.person, name))
+
+    directory.on_change.append(follow)
+    yield links
+    await links.close()
+
+
+def _unpinned(settings: McpSettings) -> list[str]:
+    return [name for name, operation in settings.operations.items() if operation.pinned is None]
+
+
+def server(work: ModuleWork, name: str) -> tuple[Connection, McpSettings]:
+    connection = work.use(Directory).get(name)
+    if not isinstance(connection.settings, McpSettings):
+        raise Invalid(f"name: {name} is not an MCP server")
+    return connection, connection.settings
+
+
+async def managing(call: Call, args: Named) -> Sequence[Need]:
+    return [Need(Kind.ADMIN, call.use(Directory).get(args.name).resource)]
+
+
+def _read(tool: JsonObject, earlier: Offered | None) -> Offered:
+    hints = tool["annotations"] if isinstance(tool.get("annotations"), dict) else {}
+    try:
+        said = Definition(description=tool.get("description") or "", input=tool["inputSchema"])
+        known = earlier and earlier.definition
+        if not isinstance(known, Definition) or known.digest != said.digest:
+            McpInput(said, unread=False).schema()
+    except ValidationError as error:
+        return Offered(str(invalid(error)), hints)
+    except (KeyError, ValueError) as error:
+        return Offered(f"it has no usable schema ({error!s:.200})".partition("\n")[0], hints)
+    return Offered(said, hints)
+
+
+async def _listed(call: Call, connection: Connection, link: Link) -> list[JsonObject]:
+    token = await oauth.ensure_login(call, connection)
+
+    async def permit() -> Permit:
+        return await permit_for(call, connection)
+
+    try:
+        return await link.client.tools(permit)
+    except Unauthorized:
+        if token is None:
+            raise
+        oauth.distrust(call, connection, token)
+        await oauth.ensure_login(call, connection)
+        return await link.client.tools(permit)
+
+
+@module.tool(kind=Kind.READ, resource=oauth.OWN, needs=filtered, internal=True)
+async def inspect(call: Call, args: Named) -> JsonObject:
+    """Read a server's tools, for a call that has been allowed to use it."""
+    connection, settings = server(call, args.name)
+    link = call.use(Links).of(call, connection)
+    async with in_time(args.name):
+        listed = await _listed(call, connection, link)
+    named = {tool["name"]: tool for tool in listed if isinstance(tool.get("name"), str)}
+    link.offered = {name: _read(tool, link.offered.get(name)) for name, tool in named.items()}
+    if said := _said(settings, link, _unpinned(settings)):
+        async with call.use(Gateway).work(call.chain) as work:
+            work.decision = call.decision
+            await _pin(work, connection.pinned(), said, replacing=None)
+    await _report_changes(call, args.name, link)
+    link.looked = call.now
+    return {}
+
+
+def _said(settings: McpSettings, link: Link, operations: list[str]) -> dict[str, Definition]:
+    offers = {name: link.offered.get(settings.tool_of(name)) for name in operations}
+    return {
+        name: offer.definition
+        for name, offer in offers.items()
+        if offer and isinstance(offer.definition, Definition)
+    }
+
+
+async def _pin(
+    work: ModuleWork, version: Version, said: dict[str, Definition], replacing: str | None
+) -> bool:
+    """Pins each operation whose present pin has the digest `replacing`. Says if any had."""
+    stored = "SELECT settings FROM connections WHERE id = ? AND version = ?"
+    if (row := await work.db.row(stored, version.id, version.version)) is None:
+        raise Conflict(f"The connection {version.name} has changed. Revise the request.")
+    settings = McpSettings.model_validate_json(row[0])
+    pins = {name: one.pinned and one.pinned.digest for name, one in settings.operations.items()}
+    said = {name: said[name] for name in said.keys() & pins.keys() if pins[name] == replacing}
+    settings, directory = settings.pinning(said), work.use(Directory)
+    text = settings.model_dump_json(exclude_none=True)
+    await work.db.execute("UPDATE connections SET settings = ? WHERE id = ?", text, version.id)
+    for name, definition in said.items():
+        resource = f"connections/{settings.family}/{version.id}/{name}"
+        work.emit("tool.pinned", resource, name=f"{version.name}.{name}", **dict(definition))
+
+    def publish() -> None:
+        before = directory.by_name[version.name]
+        after = directory.by_name[version.name] = before._replace(settings=settings)
+        work.use(Toolbox).add(tools_of(after), replacing=tools_of(before))
+
+    work.db.on_commit(publish)
+    return bool(said)
+
+
+async def _report_changes(call: Call, name: str, link: Link) -> None:
+    (connection, settings), changes = server(call, name), call.use(Links).changes
+    for operation, said in _said(settings, link, list(settings.operations)).items():
+        key, pinned = (connection.id, operation), settings.operations[operation].pinned
+        if pinned is None or pinned.digest == said.digest:
+            changes.pop(key, None)
+        elif key not in changes or changes[key].digest != said.digest:
+            changes[key] = said
+            asked = {"name": name, "operation": operation, "digest": said.digest}
+            for person in _managers(call, connection):
+                with suppress(VyreError):
+                    await call.use(Gateway).call(Chain((person,)), "connections.repin", asked)
+                    break
+
+
+def _managers(call: Call, connection: Connection) -> list[str]:
+    """Whoever last signed for it, if they still may, and otherwise an owner."""
+    shared = call.use(Directory).accounts.get(connection.id)
+    owners = [one.id for one in call.use(Identity).live("person") if roles.OWNER in one.roles]
+    return [shared.person, *owners] if shared else owners
+
+
+class Changed(Named):
+    operation: OperationName
+    digest: Short | None = None
+    """Which change. By default, the one that was seen last."""
+
+
+class Repinning(Content):
+    connection: Version
+    operation: str
+    kind: str
+    replaces: str
+    definition: Definition
+    difference: list[str]
+
+
+async def _prepare_repin(call: Call, args: Changed) -> Repinning:
+    connection, settings = server(call, args.name)
+    said = call.use(Links).changes.get((connection.id, args.operation))
+    declared = settings.operations.get(args.operation)
+    if not (said and declared and declared.pinned and args.digest in (None, said.digest)):
+        raise Conflict(f"No such change waits. See `vyre hub tools {args.name}`.")
+    difference = difflib.unified_diff(declared.pinned.lines(), said.lines(), lineterm="")
+    return Repinning(
+        title=f"{args.name} has changed its tool {args.operation}",
+        connection=connection.pinned(),
+        operation=args.operation,
+        kind=declared.kind,
+        replaces=declared.pinned.digest,
+        definition=said,
+        difference=list(difference)[2:],
+    )
+
+
+@module.tool(kind=Kind.ADMIN, resource="connections", prepare=_prepare_repin, card="repin")
+async def repin(call: Call, content: Repinning) -> JsonObject:
+    """Approve an MCP tool's new description and schema, which turns the tool on again."""
+    # The pin that it replaces is what matters, so other changes to the connection do not void it.
+    said, now = {content.operation: content.definition}, call.use(Directory).by_name
+    current = now.get(content.connection.name)
+    same = current and current.id == content.connection.id
+    if not (current and same and await _pin(call, current.pinned(), said, content.replaces)):
+        raise Conflict("The tool has been removed or approved again since. Reject this request.")
+    key = (content.connection.id, content.operation)
+    call.db.on_commit(partial(call.use(Links).changes.pop, key, None))
+    return {}
+
+
+def _proposed_kind(tool: str, hints: JsonObject) -> str:
+    """Only a proposal: a server's word never decides what runs unasked."""
+    words = set(re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", tool).lower()))
+    if hints.get("readOnlyHint") is True and words.isdisjoint({*_VERBS["delete"], "send", "pay"}):
+        return "read"
+    return next((kind for kind, verbs in _VERBS.items() if words & verbs), "change")
+
+
+def _proposed_name(tool: str, room: int, taken: set[str]) -> str:
+    plain = re.sub("[^A-Za-z0-9_]", "_", tool)
+    plain = name = (plain if plain[:1].isalpha() else f"tool_{plain}")[:room]
+    number = 1
+    while name.lower() in taken:
+        suffix = f"_{(number := number + 1)}"
+        name = plain[: room - len(suffix)] + suffix
+    taken.add(name.lower())
+    return name
+
+
+@module.tool(kind=Kind.READ, resource="connections", needs=managing, person_only=True)
+async def discover(call: Call, args: Named) -> JsonObject:
+    """List an MCP server's tools, each with a proposed kind and as `connections.add` takes it."""
+    link = call.use(Links).of(call, server(call, args.name)[0])
+    await link.ready(call, afresh=True)
+    connection, settings = server(call, args.name)
+    declared = {settings.tool_of(name): name for name in settings.operations}
+    taken = {name.lower().replace("-", "_") for name in settings.operations}
+    found = []
+    for tool in sorted({*link.offered, *declared}):
+        said, hints = link.offered.get(tool, Offered("the server does not offer it", {}))
+        name = declared.get(tool) or _proposed_name(tool, _NAME_LENGTH - 1 - len(args.name), taken)
+        state = "on" if tool in declared else "off"
+        if tool in declared:
+            operation = settings.operations[name].model_dump(exclude_none=True)
+            state = "changed" if (connection.id, name) in call.use(Links).changes else state
+        else:
+            operation = {"kind": _proposed_kind(tool, hints), "tool": tool}
+            operation |= {} if isinstance(said, str) else {"pinned": said.model_dump()}
+        problem = said if isinstance(said, str) else None
+        found.append({"name": name, "state": state, "problem": problem, "operation": operation})
+    return {"protocol": link.client.protocol, "tools": found}
+
+
+class Tunnel(Named):
+    target: Short
+
+
+@module.tool(kind=Kind.READ, resource=oauth.OWN, needs=filtered, internal=True)
+async def tunnel(call: Call, args: Tunnel) -> JsonObject:
+    """Connect a sandboxed MCP server to one of its declared hosts."""
+    connection, settings = server(call, args.name)
+    if args.target not in settings.hosts:
+        raise Invalid(f"{args.target} is not among the hosts of the connection {args.name}.")
+    place, link = settings.endpoints()[args.target], call.use(Links).of(call, connection)
+    permit = await permit_for(call, connection, args.target)
+    link.dialled.append(await network.dial(permit, place.host, place.port))
+    return {}
