@@ -55,7 +55,7 @@ prepare("mcp-tools", (settings) => {
 
 function formFor(server) {
   if (server.problem) {
-    const textContent = `${server.server} cannot be imported. ${server.problem}`;
+    const textContent = `${server.server} cannot be imported: ${server.problem}`;
     return element("p", { className: "banner bad text", textContent });
   }
   const form = copyOf("server");
