@@ -49,5 +49,5 @@ def test_an_export_verifies_with_no_daemon_but_only_by_its_own_key(cli, fresh, t
 def test_the_live_log_verifies_and_shows_each_decision(cli):
     decision = json.loads(cli.vyre("call", "system.echo", '{"text": "x"}').stdout)["decision"]
     assert decision in [event["decision"] for event in cli.json("log", "--all")["events"]]
-    assert "system.echo" in cli.vyre("log", "list").stdout
+    assert "system.echo" in cli.vyre("log", "list", "--all").stdout
     assert "Verified" in cli.vyre("log", "verify").stdout
