@@ -38,7 +38,7 @@ _PASSING = (
 # Each compatible service has its own words for it.
 _TOO_LONG = re.compile(r"context.(size|length|window)|prompt.(length|is too long)", re.IGNORECASE)
 _FULL = (
-    "The model's context is full: the newest message or result does not fit, even alone."
+    "The newest message or result does not fit, even alone."
     " Send less, or choose a model with a larger context."
 )
 

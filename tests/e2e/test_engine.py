@@ -1,5 +1,6 @@
 """Chats with Vyre's own engine, through a real daemon and its model proxy."""
 
+import json
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ ROUTES = {"anthropic": "messages", "responses": "responses", "chat": "completion
 
 
 @pytest.mark.parametrize("api", ROUTES)
-def test_it_edits_asks_to_send_and_hears_the_outcome_from_the_fallback(studio, api):
+def test_it_edits_asks_to_send_and_hears_the_outcome_from_the_fallback(studio, api, monkeypatch):
     owner, models = studio.owner, studio.models
     add_account(owner, models, api, apis=[api], models=["main"], fallback_model="spare")
     chat = Chat(owner, provider="vyre", account=api)
@@ -40,6 +41,16 @@ def test_it_edits_asks_to_send_and_hears_the_outcome_from_the_fallback(studio, a
     assert said(frames) == "It went out."
     assert "spare, takes over" in of_type(frames, "notice")[-1]["message"]
     assert f"({card['id']}) was approved, and is done" in models.heard
+
+    def short_of_room(request):
+        if "endless" in json.dumps(request.json):
+            return 400, {"error": {"message": "This exceeds the available context size."}}
+        return models.reply(request)
+
+    monkeypatch.setattr(models, "answer", short_of_room)
+    (error,) = of_type(chat.turn("An endless message.", "failed"), "error")
+    assert error["cause"] == "context"
+    assert said(chat.turn("A short one.")) == "Done."
 
 
 def test_it_outlives_a_killed_daemon_and_the_cut_reply_is_shown_once(daemon, owner, models):

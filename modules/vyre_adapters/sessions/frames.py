@@ -6,7 +6,7 @@ from msgspec import Struct
 
 ToolKind = Literal["shell", "read", "edit", "search", "vyre", "other"]
 Outcome = Literal["done", "interrupted", "failed"]
-Cause = Literal["key", "rate_limit", "crashed", "stalled", "provider"]
+Cause = Literal["key", "rate_limit", "context", "crashed", "stalled", "provider"]
 
 
 class _Frame(Struct, frozen=True, tag_field="type"):

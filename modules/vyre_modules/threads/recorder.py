@@ -11,6 +11,8 @@ from vyre_modules.threads import journal
 
 _ASK = """INSERT OR IGNORE INTO thread_questions SELECT id, ?2, ?3, ?4, ?5 FROM threads
           WHERE id = ?1"""
+_LEAVE_BEHIND = """UPDATE thread_seats SET seen = coalesce(
+                   (SELECT max(id) FROM thread_passages WHERE thread = ?), 0) WHERE id = ?"""
 
 
 class Recorder:
@@ -71,6 +73,8 @@ class Recorder:
                 later(answered, self._thread, frame.id)
                 work.emit("question.ended", resource, question=frame.id, outcome=frame.outcome)
                 journal.changed(work, self._thread)
+            case frames.Error(cause="context"):  # Carried over, it would fail each later turn.
+                later(_LEAVE_BEHIND, self._thread, self._seat)
             case frames.Notice(forgot=True):
                 later("UPDATE thread_seats SET seen = -1 WHERE id = ?", self._seat)
 

@@ -25,6 +25,7 @@ MESSAGE_CHARACTERS = 2000
 UNKNOWN_KINDS = 10  # How many different unknown events one process may report.
 
 _CAUSES: tuple[tuple[Cause, str, str], ...] = (
+    ("context", r"does not fit|prompt is too long", "The model's context is full."),
     ("key", r"\b401\b|authenticat|unauthorized", "The provider rejected the key."),
     ("rate_limit", r"\b429\b|rate.?limit|usage.?limit", "A rate or usage limit was reached."),
 )
