@@ -46,8 +46,9 @@ class RecordType(NamedTuple):
         exact = {name: f"({name} = ? AND {name} = ? COLLATE BINARY)" for name in self.granted_by}
         return Rows(self.resource, f"'{self.resource}/' || id", exact, key="id")
 
-    def new_record_id(self) -> str:
-        return f"r_{self.id[2:]}{os.urandom(8).hex()}"
+    def new_record_ids(self, count: int) -> list[str]:
+        """In order, so that an import writes each page of their index once."""
+        return sorted(f"r_{self.id[2:]}{os.urandom(8).hex()}" for _ in range(count))
 
 
 def new_type_id() -> str:

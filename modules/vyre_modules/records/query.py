@@ -66,7 +66,8 @@ class Query:
         if asked.search.strip():
             self._search(asked.search)
 
-    def order(self, sort: str | None, descending: bool) -> None:
+    def order(self, sort: str | None, descending: bool, newest_first: bool = True) -> None:
+        self._descending = newest_first
         if sort:
             self._sort, self._descending = comparable(self._table, sort, "sort"), descending
             if self._sort.kind in ("link", "file"):

@@ -152,7 +152,11 @@ async def _plan_addition(call: Call, args: NewRecord) -> tuple[Table, dict[str, 
     changes = _checked(table, args.values)
     require(table, changes, "values")
     row = dict.fromkeys(table.type.granted_by)
-    return table, row | {"id": table.type.new_record_id(), "creator": call.chain.person}, changes
+    return (
+        table,
+        row | {"id": table.type.new_record_ids(1)[0], "creator": call.chain.person},
+        changes,
+    )
 
 
 async def _may_add(call: Call, args: NewRecord) -> Sequence[Need]:
