@@ -61,7 +61,7 @@ def main() -> None:
         answer = {"error": "The workbook has a password. Save a copy without one."}
     except (calamine.CalamineError, zipfile.BadZipFile):
         answer = {
-            "error": "The file is not a workbook, or is damaged. Save it again as XLSX or CSV."
+            "error": "The file is damaged, is no workbook, or spans too many cells. Save it as CSV."
         }
     output = json.dumps(answer, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     if len(output) > int(sys.argv[1]):

@@ -159,8 +159,8 @@ def test_a_workbook_that_expands_without_bound_is_refused_and_the_daemon_lives(o
     with zipfile.ZipFile(padded, "a") as archive:
         archive.writestr("padding", b"")
         archive.filelist[-1].file_size = 1 << 30
-    for content in (corners, padded):
-        assert upload(office.owner, content.getvalue())["error"]["code"] == "too_large"
+    assert "too many cells" in upload(office.owner, corners.getvalue())["error"]["message"]
+    assert upload(office.owner, padded.getvalue())["error"]["code"] == "too_large"
     assert "damaged" in upload(office.owner, corners.getvalue()[:200])["error"]["message"]
 
 

@@ -1,4 +1,5 @@
 import "./forms.js";
+import "./sealed.js";
 import { followRegions } from "./live.js";
 import { watchHolds } from "./notices.js";
 

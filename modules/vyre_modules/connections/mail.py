@@ -24,7 +24,7 @@ from vyre_kernel.contract import (
     TooLarge,
     limits,
 )
-from vyre_modules.connections import addresses, inbox, reading
+from vyre_modules.connections import addresses, inbox, reading, sealed
 from vyre_modules.connections.directory import (
     Connection,
     Directory,
@@ -38,6 +38,7 @@ from vyre_modules.connections.message import (
     Addresses,
     AttachedFile,
     Mail,
+    Text,
     Words,
     new_message_id,
     render,
@@ -70,6 +71,9 @@ class Via(Args):
 
 class MailRequest(Words, Via):
     to: Annotated[Addresses, Field(min_length=1)]
+    text: Text | Annotated[list[Text | sealed.Reference], Field(max_length=200)]
+    """The whole message, as plain text. To send a record's sealed value, give a list of parts:
+    ["Your account is ", {"sealed": "..."}, "."]."""
     reason: Annotated[str, Field(max_length=2000)]
     """Why it should be sent. The approver reads this; the recipients do not."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] = []
@@ -103,6 +107,8 @@ async def _prepare(call: Call, args: MailRequest) -> Mail:
     others = len(args.to) + len(args.cc) + len(args.bcc) - 1
     words = args.model_dump(exclude={"attachments"})
     words["from"] = sender
+    if isinstance(args.text, list):
+        words["text"], words["sealed"] = await sealed.marked(call, args.text)
     return Mail(
         title=f"Mail to {addresses.parse(args.to[0]).mailbox}"
         + (f" and {others} more" if others else ""),
@@ -156,16 +162,20 @@ async def request(call: Call, mail: Mail) -> Sent:
     files = [await call.attachment(file.blob) for file in mail.attachments]
     for content in files:
         call.refuse_secrets(content, "An attachment")
-    message = await asyncio.to_thread(render, mail, files, call.now)
+    async with sealed.opened(call, mail.sealed) as values:
+        whole = mail.model_copy(update={"text": values.in_text(mail.text)})
+        reply = await _deliver(call, mail, await asyncio.to_thread(render, whole, files, call.now))
     recipients = mail.recipients()
-    if mail.server:
-        from vyre_adapters import smtp
+    return {"message_id": mail.message_id, "recipients": recipients, "reply": values.conceal(reply)}
 
-        sender, permit = addresses.parse(mail.sender).mailbox, call.use(Egress).for_act(call)
-        reply = await smtp.send(permit, mail.server, sender, recipients, message)
-    else:
-        reply = await asyncio.to_thread(inbox.deliver, call.use(About), recipients, message)
-    return {"message_id": mail.message_id, "recipients": recipients, "reply": reply}
+
+async def _deliver(call: Call, mail: Mail, message: bytes) -> str:
+    if mail.server is None:
+        return await asyncio.to_thread(inbox.deliver, call.use(About), mail.recipients(), message)
+    from vyre_adapters import smtp
+
+    sender, permit = addresses.parse(mail.sender).mailbox, call.use(Egress).for_act(call)
+    return await smtp.send(permit, mail.server, sender, mail.recipients(), message)
 
 
 @module.tool(kind=Kind.READ, resource="connections/mail", needs=_the_connection, internal=True)

@@ -14,6 +14,7 @@ from vyre_modules.connections import addresses
 from vyre_modules.connections.addresses import EmailAddress
 from vyre_modules.connections.directory import Version
 from vyre_modules.connections.mail_settings import SmtpServer
+from vyre_modules.connections.sealed import Pinned
 
 # Headers are set in their final form. Parsed again, "=?...?=" in a user's text would be decoded.
 _POLICY = policy.SMTP.clone(refold_source="none", cte_type="7bit")
@@ -41,13 +42,14 @@ Addresses = Annotated[list[EmailAddress], Field(max_length=RECIPIENTS)]
 MessageId = Annotated[str, AfterValidator(_message_id)]
 
 
+Text = Annotated[str, Field(max_length=TEXT_LENGTH), AfterValidator(_body)]
+
+
 class Words(Args):
     """What a caller says of a mail, to send it or to save it as a draft."""
 
     to: Addresses = []
     subject: Annotated[Line, Field(max_length=1000), AfterValidator(str.strip)] = ""
-    text: Annotated[str, Field(max_length=TEXT_LENGTH), AfterValidator(_body)]
-    """The whole message, as plain text."""
     cc: Addresses = []
     bcc: Addresses = []
     in_reply_to: MessageId | None = None
@@ -61,6 +63,11 @@ class Words(Args):
         if self.references and not self.in_reply_to:
             raise ValueError("references: goes with in_reply_to")
         return self
+
+
+class Draft(Words):
+    text: Text
+    """The whole message, as plain text."""
 
 
 class AttachedFile(Args):
@@ -91,6 +98,7 @@ class Mail(Letter, Content):
     reason: str
     connection: Version
     server: SmtpServer | None = None
+    sealed: list[Pinned] | None = None
 
     def recipients(self) -> list[str]:
         everyone = (addresses.parse(a).mailbox for a in (*self.to, *self.cc, *self.bcc))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, urlencode
 
 from vyre_kernel.contract import Invalid, JsonObject, to_json
+from vyre_modules.connections import sealed
 from vyre_modules.connections.http_settings import PARAMETER, Operation
 
 if TYPE_CHECKING:
@@ -62,8 +63,8 @@ class OperationInput:
             raise ValueError(str(error)) from None
 
     def parse(self, arguments: JsonObject) -> Placed:
-        if not self.validator.is_valid(arguments):
-            fault = next(self.validator.iter_errors(arguments))
+        faults = self.validator.iter_errors(arguments)
+        if fault := next((one for one in faults if not sealed.is_reference(one.instance)), None):
             place = ".".join(map(str, fault.instance_path))
             raise Invalid(f"{place or 'arguments'}: {fault.message[:300]}")
         path = "/".join(_fill(part, arguments) for part in self._operation.path.split("/"))
@@ -78,6 +79,9 @@ class OperationInput:
             body = None if operation.method == "DELETE" and not body else body
         if body is not None and operation.encoding != "json":
             form(body, operation)  # So that what cannot be encoded is refused before it is held.
+        unread = operation.kind in ("read", "draft")
+        if any(sealed.references_in(list((arguments if unread else rest).values()))):
+            raise Invalid("A sealed value goes only in the body of a request that is approved.")
         query = form(rest, operation)
         return Placed(arguments, f"{path}?{query}" if query else path, body)
 

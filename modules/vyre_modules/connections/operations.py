@@ -19,7 +19,7 @@ from vyre_kernel.contract import (
     new_id,
     to_json,
 )
-from vyre_modules.connections import oauth
+from vyre_modules.connections import oauth, sealed
 from vyre_modules.connections.cards import Summary, field_of, summarize
 from vyre_modules.connections.directory import (
     Connection,
@@ -32,6 +32,7 @@ from vyre_modules.connections.directory import (
 from vyre_modules.connections.http_settings import HttpSettings, Success
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.operation_input import OperationInput, Placed, form
+from vyre_modules.connections.sealed import Pinned
 
 # What can leave with nobody reading it is kept small.
 UNREAD_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
@@ -47,6 +48,7 @@ class Request(Content):
     username: str | None = None
     idempotency_key: str | None = None
     body: Any = None
+    sealed: list[Pinned] | None = None
 
 
 def tools(connection: Connection, settings: HttpSettings) -> list[Tool]:
@@ -116,6 +118,7 @@ class _Operation:
             username=settings.basic.username if settings.basic else None,
             idempotency_key=self._new_key(),
             body=placed.body,
+            sealed=await sealed.pin(call, list(sealed.references_in(placed.body))) or None,
         )
 
     async def act(self, call: Call, request: Request) -> JsonObject:
@@ -123,7 +126,10 @@ class _Operation:
         call.use(Directory).unchanged(request.connection)
         permit = call.use(Egress).for_act(call)
         key = request.idempotency_key
-        reply = await self._send(call, permit, token, request.url, request.body, key)
+        async with sealed.opened(call, request.sealed) as values:
+            body = values.in_body(request.body)
+            reply = await self._send(call, permit, token, request.url, body, key)
+        reply |= {name: values.conceal(part) for name, part in reply.items() if name != "status"}
         self.judge(reply)
         return reply
 

@@ -25,7 +25,7 @@ from vyre_modules.connections import received
 from vyre_modules.connections.directory import Connection, account_of, permit_for
 from vyre_modules.connections.mail_settings import IMAP, SmtpSettings
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.message import Letter, Words, new_message_id, render
+from vyre_modules.connections.message import Draft, Letter, new_message_id, render
 from vyre_modules.connections.operations import UNREAD_BYTES
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class _Mail:
 
         return Download(name, "application/octet-stream", chunks())
 
-    async def draft(self, call: Call, args: Words) -> JsonObject:
+    async def draft(self, call: Call, args: Draft) -> JsonObject:
         """Save a mail in the account's drafts, where a person can finish it. Nothing is sent."""
         settings = mine(call, self._connection)
         assert settings.imap and settings.sender

@@ -62,6 +62,10 @@ class Sharing(Content):
     type_version: int
 
 
+def _may_confine(call: Call, agent: Principal) -> bool:
+    return call.may(Need(Kind.ADMIN, "keys", {"person": agent.person}))
+
+
 async def _recipient(call: Call, args: NewShare) -> Principal:
     kind = args.to.partition(":")[0]
     known = (
@@ -76,7 +80,7 @@ async def _recipient(call: Call, args: NewShare) -> Principal:
         raise Invalid("access: a guest or an agent cannot manage")
     if kind == "agent" and args.own:
         raise Invalid("own: records belong to people, so share them with the agent's person")
-    if kind == "agent" and not call.may(Need(Kind.ADMIN, "keys", {"person": found.person})):
+    if kind == "agent" and not _may_confine(call, found):
         raise NotFound("the agent is not the caller's to confine")
     return found
 
@@ -174,7 +178,10 @@ async def shares(call: Call, args: OneType) -> JsonObject:
         and grant.subject in policy.subjects
         and (grant.expires or call.now + 1) > call.now
     ]
-    return {"shares": views}
+    identity = call.use(Identity)
+    agents = (one for one in identity.live("agent") if _may_confine(call, one))
+    known = (*identity.live("person"), *identity.live("group"), *agents)
+    return {"shares": views, "recipients": {one.id: one.name for one in known}}
 
 
 def _level(grant: Grant) -> str:
