@@ -449,3 +449,52 @@ def test_the_pages_import_a_file_and_show_a_call_and_a_change(owner, browsers, u
     expect(page.locator(".hold", has_text="Post at wiki")).to_contain_text("Dear all")
     check_accessible(page)
     screenshots(page, "hub-cards")
+
+
+def test_each_member_reaches_the_server_with_their_own_token(space, upstream):
+    login = {"headers": {"Authorization": "Bearer {{vault:mine}}"}, "accounts": "personal"}
+    space.owner.do("connections.add", **upstream.connection(**login))
+    upstream.reply = lambda params: said(upstream.requests[-1].headers["Authorization"])
+    for name in ("First", "Second"):
+        member = space.add_person(name)
+        assert "Link yours first" in member.error("wiki.search")["message"]
+        member.do("connections.link", name="wiki", secrets={"mine": f"token of {name}"})
+        assert "token of" not in text_of(member.call("wiki.search"))
+        assert upstream.requests[-1].headers["Authorization"] == f"Bearer token of {name}"
+        assert member.error("connections.discover", name="wiki")["code"] == "not_found"
+    assert len(upstream.sessions) == 2
+
+
+def test_a_change_that_is_announced_in_a_stream_is_seen_at_the_next_call(space, upstream):
+    def streamed(params):
+        reply = {"jsonrpc": "2.0", "id": upstream.requests[-1].json["id"], **said("ok")}
+        notice = json.dumps({"jsonrpc": "2.0", "method": mcp_client.LIST_CHANGED})
+        events = f": hello\r\n\r\ndata: {notice}\r\n\r\ndata: {json.dumps(reply)}\r\n\r\n".encode()
+        return 200, (bytes([byte]) for byte in events), {"Content-Type": "text/event-stream"}
+
+    upstream.reply = streamed
+    space.owner.do("connections.add", **upstream.connection())
+    assert text_of(space.agent.call("wiki.search")) == "ok"
+    upstream.tools["search"]["description"] = "New words."
+    assert "off until" in space.agent.error("wiki.search")["message"]
+
+
+def test_the_commands_import_sign_in_review_and_disable(daemon, owner, upstream, tmp_path):
+    def approved(*words, **options):
+        held = json.loads(daemon.vyre("hub", *words, "--json", **options).stdout)["held"]
+        assert owner.approve(held)["state"] == "done"
+
+    wiki = {"url": upstream.url, "headers": {"Authorization": "Bearer ${WIKI}"}}
+    (file := tmp_path / "mcp.json").write_text(json.dumps({"servers": {"wiki": wiki}}), "utf-16")
+    approved("import", file, "wiki", stdin=SECRET)
+    approved("enable", "wiki", "--all", "search=read")
+    upstream.tools["search"]["description"] = "New words."
+    approved("review", "wiki", "search")
+    approved("disable", "wiki", "hidden")
+    assert text_of(owner.call("wiki.search", text="on")) == "on"
+    assert owner.error("wiki.hidden")["code"] == "not_found"
+    assert owner.call("gate.list", state="held")["holds"] == []
+
+    approved("add", "itself", f"{daemon.url}/mcp", "--oauth")
+    approved("sign-in", "itself")
+    assert "/oauth/authorize?" in owner.call("connections.authorize", name="itself")["url"]
