@@ -310,7 +310,7 @@ def test_a_command_that_dies_floods_hangs_or_idles_is_ended(space, tmp_path, mon
 def test_an_mcp_json_is_imported_with_its_secrets_in_the_vault(space, upstream):
     owner = space.owner
     servers = {
-        "My Wiki": {"url": upstream.url, "headers": {"Authorization": "Bearer ${input:wiki-key}"}},
+        "My Wíki": {"url": upstream.url, "headers": {"Authorization": "Bearer ${input:wiki-key}"}},
         "files": {"command": "npx", "env": {"GITHUB_PAT": SECRET, "MODE": "production", "N": 1}},
         "old": {"type": "sse", "url": upstream.url},
         "db": {"command": "npx", "args": [f"postgresql://app:{SECRET}@db.example.com/app"]},
@@ -331,10 +331,10 @@ def test_an_mcp_json_is_imported_with_its_secrets_in_the_vault(space, upstream):
 
     owner.do("connections.import_mcp", text=plain, server="files", hosts=["api.example.com"])
     assert (
-        "wiki-key" in owner.error("connections.import_mcp", text=plain, server="My Wiki")["message"]
+        "wiki-key" in owner.error("connections.import_mcp", text=plain, server="My Wíki")["message"]
     )
     owner.do(
-        "connections.import_mcp", text=plain, server="My Wiki", values={"wiki-key": "typed-in"}
+        "connections.import_mcp", text=plain, server="My Wíki", values={"wiki-key": "typed-in"}
     )
     owner.call("connections.test", name="my-wiki")
     assert upstream.requests[-1].headers["Authorization"] == "Bearer typed-in"

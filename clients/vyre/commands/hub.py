@@ -122,8 +122,14 @@ def disable(name: Name, chosen: Annotated[list[str], typer.Argument(help="Tools.
 
 @app.command()
 def review(name: Name, tool: str) -> None:
-    """Ask again to approve a tool that has changed."""
+    """Approve a tool that has changed, also after its request was rejected."""
     _discover(name)
+    for hold in calls.client().pages("gate.list", "holds", {"state": "held"}):
+        content = hold["content"] if hold["tool"] == "connections.repin" else {}
+        if content and (content["connection"]["name"], content["operation"]) == (name, tool):
+            output.answer({"held": hold}, f"Approve it with your passkey at {hold['url']}")
+            calls.follow(hold["id"], hold["url"], "The tool is on again.")
+            return
     calls.act("connections.repin", "The tool is on again.", name=name, operation=tool)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Annotated
 
 from pydantic import Field, PlainSerializer, ValidationError
@@ -126,7 +127,8 @@ def _text(value: object) -> str:
 
 
 def _name_for(server: str) -> str:
-    name = re.sub("[^a-z0-9]+", "-", server.lower()).strip("-")[:20].strip("-")
+    letters = unicodedata.normalize("NFKD", server).encode("ascii", "ignore").decode()
+    name = re.sub("[^a-z0-9]+", "-", letters.lower()).strip("-")[:20].strip("-")
     return name if name[:1].isalpha() and name not in manage.RESERVED else f"mcp-{name}".strip("-")
 
 
