@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from vyre_kernel.call import Along, ModuleWork, Reply
 from vyre_kernel.chain import NOBODY, Chain
+from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ class Gateway:
     def work(self, chain: Chain = NOBODY, *, writable: bool = True) -> ModuleWork:
         """For `async with`: a transaction of its own. Never open one while holding the writer."""
         return ModuleWork(self._space, self._module, self._space.transaction(writable), chain)
+
+    def within(self, work: Work, chain: Chain) -> ModuleWork:
+        """The transaction that `along` is handed, as this module's own work for `chain`."""
+        return ModuleWork(self._space, self._module, work.db, chain, work.decision)
 
     async def call(
         self,

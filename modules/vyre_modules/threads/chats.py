@@ -43,19 +43,18 @@ class NewThread(Setting):
 
 
 async def open_thread(
-    call: Call, args: Setting, purpose: str | None = None
+    call: Call, args: Setting, purpose: str | None = None, workspace: str | None = None
 ) -> tuple[Row, JsonObject]:
     """The new chat, with no agent in it yet, and the engine that was chosen for one."""
     call.db.writable = call.db.writing  # Cloning takes time, so the writer is not taken yet.
     engine = await args.settle(call)
     call.db.writable = True
-    workspace = await call.call(
-        "workspaces.add", {"project": args.project, "name": "A chat's files"}
-    )
+    wanted = {"project": args.project, "name": "A chat's files"}
+    workspace = workspace or (await call.call("workspaces.add", wanted))["id"]
     (thread,) = await call.db.execute(
         "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?) RETURNING *",
         *(new_id("t_"), call.chain.person, call.scrubber.text(args.title.strip()), args.project),
-        *(workspace["id"], args.ask_first, purpose, args.budget or None, call.now, call.now),
+        *(workspace, args.ask_first, purpose, args.budget or None, call.now, call.now),
     )
     await sharing.let_in(call, thread["id"], call.chain.person, writes=True)
     call.emit("thread.added", f"threads/{thread['id']}", project=args.project, purpose=purpose)

@@ -22,6 +22,8 @@ class Job(chats.Setting):
     """The whole chain that asked, if it is longer than the caller's. It can only narrow."""
     tools: Annotated[list[Id], Field(max_length=1000)] | None = None
     """Narrows the agent's own tool list, for this job."""
+    workspace: Id | None = None
+    """One of the caller's that is ready for the job, in place of a new clone."""
 
 
 class More(OneThread):
@@ -50,11 +52,12 @@ async def start_job(call: Call, args: Job) -> JsonObject:
     agent = call.use(Identity).principals.get(args.agent)
     if agent is None or agent.kind != "agent" or agent.revoked:
         raise NotFound("no such agent")
-    thread, engine = await chats.open_thread(call, args, args.purpose)
+    thread, engine = await chats.open_thread(call, args, args.purpose, args.workspace)
     asker = await _asker(call, thread["id"], args.asker, *agent.chain.links)
-    await seats.add(call, thread, args, engine, Chain(agent.chain.links), args.tools)
+    seat = await seats.add(call, thread, args, engine, Chain(agent.chain.links), args.tools)
     (turn,) = await talk.say(call, thread, args.text, asker=asker)
-    return {"id": thread["id"], "workspace": thread["workspace"], "turn": turn}
+    session = seats.link_of(seat["session"])
+    return {"id": thread["id"], "workspace": thread["workspace"], "turn": turn, "session": session}
 
 
 @module.tool(

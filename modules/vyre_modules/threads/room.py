@@ -291,9 +291,18 @@ class Room:
             journal.changed(work, self.thread)
             facts = {"turn": turn_id, "outcome": outcome, "purpose": thread["purpose"]}
             if thread["purpose"]:  # Whoever started a job follows it by this event.
-                facts |= {"answer": closing[:_ANSWER_CHARACTERS], "error": failure}
+                ((more, said),) = await work.db.rows(
+                    _JOB, self.thread, turn_id, turn["first_frame"]
+                )
+                error = failure or (said and from_json(said)["message"])
+                facts |= {"answer": closing[:_ANSWER_CHARACTERS], "error": error, "more": more}
             work.emit("turn.ended", f"threads/{self.thread}", thread=self.thread, **facts)
 
+
+# How many other turns wait, and this one's last error.
+_JOB = """SELECT (SELECT count(*) FROM thread_turns WHERE thread = ?1 AND id != ?2),
+          (SELECT body FROM thread_frames WHERE thread = ?1 AND n > ?3 AND type = 'error'
+           ORDER BY n DESC LIMIT 1)"""
 
 # -1 marks a provider that lost its conversation. Its next turn brings all of it.
 _SEEN = """UPDATE thread_seats SET seen = CASE WHEN seen = -1 THEN 0 WHEN NOT ?3 THEN seen ELSE
