@@ -67,7 +67,7 @@ def test_a_link_to_a_hidden_record_looks_empty_and_cannot_be_made(office, book, 
     invoices = new_book([{"name": "Name"}, {"name": "Client", "kind": "link", "to": book.name}])
     first = invoices.add("First", client=hidden)
     invoices.set(first, client=seen)
-    invoices.add("Second", client=hidden)
+    second = invoices.add("Second", client=hidden)
     invoices.share(office.member.id, access="edit")
     book.share(office.member.id, record=seen)
     clients = [record["values"]["client"] for record in invoices.all(office.member)]
@@ -75,6 +75,14 @@ def test_a_link_to_a_hidden_record_looks_empty_and_cannot_be_made(office, book, 
     assert hidden not in str(office.member.call("records.history", id=first))
     link = office.member.error("records.update", id=first, version=2, values={"client": hidden})
     assert "no such record" in link["message"]
+    for op, value, titles in (
+        *(("empty", None, ["Second"]), ("filled", None, ["First"]), ("eq", hidden, [])),
+        *(("ne", hidden, ["Second", "First"]), ("in", [seen, hidden], ["First"])),
+    ):
+        where = [{"field": "client", "op": op, "value": value}]
+        assert invoices.titles(office.member, where=where) == titles
+    office.member.call("records.update", id=second, version=1, values={"client": None})
+    assert invoices.values(second)["client"]["id"] == hidden
 
 
 def test_an_agent_with_a_share_stays_within_it_when_its_tools_are_replaced(office, book, new_book):
@@ -101,6 +109,7 @@ def test_lists_and_searches_give_exactly_what_authorize_allows_one_by_one(
 ):
     rng, member, agent = random.Random(seed), office.member, office.link("reader")
     monkeypatch.setattr(query, "_FEW", rng.choice([1, 1000]))
+    monkeypatch.setattr(query, "_SOME", rng.choice([1, 1000]))
     under, rows = f"records/{book.id}", []
     adding = office.grant(member.id, ["read", "write"], under)
     for index in range(16):

@@ -51,6 +51,9 @@ def workbook(**sheets):
     [
         CLEAN,
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        "```csv\n"
+        + CLEAN.replace("Due\n", "Due\n,,(EUR),\n").replace("7.25", "\uff17.25")
+        + "```\n",
         "\ufeffsep=|\n" + CLEAN.replace(",", "|"),
         "Clients;;;\nAs of today\n\nName;Zip;Owed;Due;\nCafé Acme;01234;1.234,50;31.01.2027;\n"
         ";;;\n Bolt ;99501;7,25-;3.2.27\n\n",
@@ -64,7 +67,7 @@ def workbook(**sheets):
             ]
         ),
     ],
-    ids=["clean", "utf16", "declared", "german", "american", "xlsx"],
+    ids=["clean", "utf16", "pasted", "declared", "german", "american", "xlsx"],
 )
 def test_a_file_as_people_save_it_gives_what_the_clean_one_does(office, content):
     assert imported(office.owner, content) == EXPECTED
@@ -84,10 +87,11 @@ def test_a_file_as_people_save_it_gives_what_the_clean_one_does(office, content)
         ("A,B\nx,1\ny,2\nz,3\nw,?\n", "Row 5, B: is not a number", {"kinds": {"B": "text"}}, "1"),
         ("A,B\nx,1\nTotal,1\n", "last_row: row 3 looks like a total", {"last_row": 2}, 1),
         ("A,B\nx,é\n".encode("cp1252"), "encoding: line 2", {"encoding": "cp1252"}, "é"),
+        ("A,Date\nx,46478\n", "day number", {"kinds": {"Date": "number"}}, 46478),
         ("x,1\ny,2\n", "header_row: row 1 looks like data", {"header_row": 0}, 1),
         (workbook(P=[["A"], ["x"]], Q=[["A"], ["y"]]), "one of P, Q", {"sheet": "Q"}, "y"),
     ],
-    ids=["date", "decimal", "rounding", "bad", "total", "encoding", "header", "sheets"],
+    ids=["date", "decimal", "rounding", "bad", "total", "encoding", "serial", "header", "sheets"],
 )
 def test_what_is_unclear_is_refused_with_the_option_that_settles_it(
     office, content, words, options, value

@@ -94,7 +94,7 @@ def test_the_bin_frees_a_unique_value_and_restoring_cannot_double_it(book):
 
 
 def test_an_erased_record_leaves_no_word_on_the_disk(book, on_disk):
-    record = book.add("zanzibar", notes="quixotic")
+    record = book.add("zanzibar", notes="quixotic", email="zanzibar@example.com")
     book.set(record, notes="other")
     assert book.owner.error("records.erase", ids=[record])["code"] == "conflict"
     book.owner.call("records.bin", id=record)

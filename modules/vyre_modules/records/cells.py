@@ -19,6 +19,7 @@ _MOSTLY = 0.75  # In such a column the other cells are mistakes, and no reason t
 _FEW_CHOICES = 12
 _SEALED = re.compile(r"(^|_)(iban|ssn|bank_account|(account|card|passport)_(number|no))($|_)")
 _CODES = re.compile(r"(^|_)(id|zip|postcode|postal|plz|phone|tel|mobile|fax|sku|code)($|_)")
+_DATES = re.compile(r"(^|_)(date|datum|birthday|deadline)($|_)")
 _READERS: dict[str, tuple[str, Callable[[Cell], Readings]]] = {
     "number": ("decimal", spellings.numbers),
     "money": ("decimal", spellings.numbers),
@@ -73,6 +74,8 @@ def guess_kind(key: str, cells: Sequence[Cell]) -> FieldKind:
     if _CODES.search(key):
         return "text"
     if mostly(lambda cell: not str(cell).isdigit() and spellings.dates(cell)):
+        return "date"
+    if _DATES.search(key) and mostly(spellings.is_day_number):
         return "date"
     if mostly(spellings.numbers):
         if any(map(spellings.is_code, distinct)):
@@ -152,6 +155,8 @@ class Reader:
                 raise ValueError("is a number too long for the spreadsheet to have kept its digits")
             return fields.store(field, fields.as_text(cell))
         option, readings = _READERS[field.kind][0], self._readings[field][cell]
+        if field.kind == "date" and spellings.is_day_number(cell):
+            raise ValueError("is a spreadsheet's day number. Format the column as dates there")
         if not readings:
             what = "a date, with no time of day" if field.kind == "date" else "a number"
             raise ValueError(f"is not {what}. Correct it, or import the column as text")

@@ -37,7 +37,7 @@ class Export(Ordered):
 async def export(call: Call, args: Export) -> Download:
     """Download the records that match, oldest first unless sorted. Sealed fields are left out."""
     table = await Table.open(call, args.type)
-    query = Query(table, args)
+    query = await Query.of(table, args)
     query.order(args.sort, args.descending, newest_first=False)
     columns = [field for field in table.fields if field.kind != "sealed"]
 

@@ -25,6 +25,7 @@ _SAMPLE = 60
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*\r?\n', re.IGNORECASE)
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt)\W*", re.IGNORECASE)
+_UNIT = re.compile(r"|-|[(\[][^0-9]{1,20}[)\]]")  # In a row beneath the header.
 _ESCAPED = re.compile(r"'+[=+\-@]")
 
 Line = tuple[int, list[Cell]]  # A row that is not empty, and its number in a spreadsheet.
@@ -123,7 +124,7 @@ def _lines(rows: Iterator[list[Cell]], last: int | None) -> list[Line]:
     for number, row in enumerate(islice(rows, last), 1):
         while row and row[-1] == "":
             row.pop()
-        if row:
+        if row and not (len(row) == 1 and str(row[0]).startswith("```")):  # As a chat gives it.
             lines.append((number, row))
         cells += len(row)
         if number > ROWS + _SAMPLE or len(row) > COLUMNS or cells > CELLS:
@@ -184,6 +185,8 @@ def _table(
     if at and not header:
         raise Invalid(f"header_row: row {at} is empty")
     body = [(number, row) for number, row in lines if number > at and row != header]
+    if body and all(_UNIT.fullmatch(str(cell)) for cell in body[0][1]):
+        del body[0]
     if not body:
         raise Invalid(f"The file has no rows beneath its header, which is row {at}.")
     for number, row in body:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from vyre_kernel.contract import (
@@ -25,7 +26,8 @@ from vyre_modules.records.import_plan import Import, Plan
 from vyre_modules.records.manifest import NEW_TYPES, RECORDS, module
 from vyre_modules.records.table import Table
 
-_BATCH_CELLS = 16_000  # Other writers wait for one batch at most.
+_CACHE_KIB = 64_000
+_BATCH_CELLS = 30_000  # Other writers wait for one batch at most.
 _SAMPLE = 5
 _PUBLISH = "DELETE FROM record_imports WHERE id = ?"
 
@@ -164,6 +166,17 @@ def _batch(call: Call, plan: Plan, ids: list[str], part: slice) -> str:
     return to_json(list(zip(ids[part], *columns, strict=True))).decode()
 
 
+@asynccontextmanager
+async def _large_cache(work: ModuleWork) -> AsyncIterator[None]:
+    """A batch touches much of each index. In a small cache, it would write each page many times."""
+    ((usual,),) = await work.db.rows("PRAGMA cache_size")
+    await work.db.rows(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    try:
+        yield
+    finally:
+        await work.db.rows(f"PRAGMA cache_size = {usual}")
+
+
 async def _stage(call: Call, plan: Plan, batch: int, imports: Imports) -> None:
     rows, names = len(plan.grid.numbers), [field.id for field in plan.values]
     ids = await asyncio.to_thread(plan.type.new_record_ids, rows)
@@ -181,9 +194,9 @@ async def _stage(call: Call, plan: Plan, batch: int, imports: Imports) -> None:
                 if field.unique:  # Someone may have taken a value since the plan was made.
                     await import_plan.check_taken(work, plan, header, part)
             _require_sound(plan)
-            await work.db.execute(
-                insert, call.now, call.chain.person, writing.author(call), batch, values
-            )
+            async with _large_cache(work):
+                origin = (call.now, call.chain.person, writing.author(call), batch)
+                await work.db.execute(insert, *origin, values)
     imports.steps.publish(Step(call.chain.person, plan.type.name, rows, rows))
 
 

@@ -3,7 +3,7 @@
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 from cryptography.exceptions import InvalidTag
 from pydantic import Field
@@ -15,6 +15,7 @@ from vyre_modules.records.manifest import Name, OneType
 from vyre_modules.records.table import BINNED, EVERYTHING, LIVE, NOTHING, Table, among, joined
 
 _FEW = 1000  # Up to this many rows, sorting them is quicker than walking an index in order.
+_SOME = 16_000  # Up to this many, the walk checks a list of them and reads no other row.
 _WORDS = 12
 _SIGNS = {"eq": "=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 
@@ -52,19 +53,24 @@ class Position(NamedTuple):
 
 
 class Query:
-    def __init__(self, table: Table, asked: Selection) -> None:
+    def __init__(self, table: Table, binned: bool) -> None:
         self._table = table
-        self.conditions = [BINNED if asked.binned else LIVE]
-        self._indexed = [BINNED] if asked.binned else []  # Those that an index can count quickly.
+        self.conditions = [BINNED if binned else LIVE]
+        self._indexed = [BINNED] if binned else []  # Those that an index can count quickly.
         self._ranged = False
         self._sort: Column | None = None
         self._descending = True
         if table.visible != EVERYTHING:
             self._indexed.append(table.visible)
+
+    @classmethod
+    async def of(cls, table: Table, asked: Selection) -> Self:
+        query = cls(table, asked.binned)
         for index, one in enumerate(asked.where):
-            self._filter(one, f"where[{index}]")
+            await query._filter(one, f"where[{index}]")
         if asked.search.strip():
-            self._search(asked.search)
+            query._search(asked.search)
+        return query
 
     def order(self, sort: str | None, descending: bool, newest_first: bool = True) -> None:
         self._descending = newest_first
@@ -74,12 +80,16 @@ class Query:
                 raise Invalid(f"sort: a {self._sort.kind} has no order")
 
     async def page(self, after: Position | None, most: int) -> tuple[list[Row], Position | None]:
-        few, rows = await self._narrowest(), list[Row]()
+        (narrow, count), rows = await self._narrowest(), list[Row]()
         direction = "DESC" if self._descending else "ASC"
         for conditions, column, index in self._stretches(after):
-            if few:
-                inner = f"number IN (SELECT number FROM {self._table.type.table} WHERE {few.sql})"
-                conditions, index = [Where(inner, few.parameters), *conditions], "NOT INDEXED"
+            if narrow:
+                inner = f"IN (SELECT number FROM {self._table.type.table} WHERE {narrow.sql})"
+                if count < _FEW:
+                    index = "NOT INDEXED"
+                # The plus keeps SQLite from looking the rows up by their numbers.
+                listed = Where(f"{'' if count < _FEW else '+'}number {inner}", narrow.parameters)
+                conditions = [listed, *conditions]
             order = f"{column} {direction}, " if column else ""
             ending = f"ORDER BY {order}number {direction} LIMIT {most + 1 - len(rows)}"
             rows += await self._table.select(
@@ -131,28 +141,36 @@ class Query:
             empty = Where(f"({sort.id} IS NULL OR ({shown.sql}) IS NOT 1)", shown.parameters)
             yield [empty, *later], "", ""
 
-    async def _narrowest(self) -> Where | None:
-        """A condition that few rows meet, if there is one. SQLite keeps no counts to tell by."""
+    async def _narrowest(self) -> tuple[Where | None, int]:
+        """A condition that few rows meet, if any, and how many. SQLite keeps no such counts."""
         if not self._indexed:
-            return None
-        table = self._table.type.table
+            return None, 0
+        table, most = self._table.type.table, _SOME if self._sort else _FEW
         counts = [
-            f"(SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {where.sql} LIMIT {_FEW}))"
+            f"(SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {where.sql} LIMIT {most}))"
             for where in self._indexed
         ]
         parameters = joined("AND", self._indexed).parameters
         (row,) = await self._table.call.db.rows(f"SELECT {', '.join(counts)}", *parameters)
         found = list(row)
-        return self._indexed[found.index(min(found))] if min(found) < _FEW else None
+        return self._indexed[found.index(min(found))] if min(found) < most else None, min(found)
 
-    def _filter(self, one: Filter, place: str) -> None:
+    async def _filter(self, one: Filter, place: str) -> None:
         field = comparable(self._table, one.field, f"{place}.field")
         try:
             test = _test(field, one)
         except ValueError as error:
             raise Invalid(f"{place}.value: for {field.key}, it {error}") from None
+        indexed = one.op not in ("ne", "contains")
+        if field.kind == "link":  # A link to a hidden record counts as empty.
+            seen = await self._table.leads_somewhere(field)
+            if one.op in ("empty", "ne"):
+                unseen = Where(f"NOT {seen.sql}", seen.parameters)
+                test, indexed = joined("OR", (test, unseen)), False
+            else:
+                self.conditions.append(seen)
         self.conditions += [test, self._table.within(field)]
-        if one.op not in ("ne", "contains"):
+        if indexed:
             self._indexed.append(test)
         self._ranged |= one.op not in ("eq", "empty", "ne", "contains")
 

@@ -96,7 +96,7 @@ async def list_(call: Call, args: Listing) -> Page:
     A sealed value comes as {"sealed": REFERENCE}. To send it, put that very object into a request.
     """
     table = await Table.open(call, args.type)
-    query = Query(table, args)
+    query = await Query.of(table, args)
     query.order(args.sort, args.descending)
     rows, last = await query.page(query.position(args.cursor) if args.cursor else None, args.limit)
     return {"records": await table.present(rows), "cursor": query.cursor(last) if last else None}
@@ -125,7 +125,8 @@ async def count(call: Call, args: Counting) -> JsonObject:
         group.parameters + amount.parameters,
     )
     ending = "GROUP BY grouped" if by else ""
-    rows = await table.query(columns, Query(table, args).conditions, ending=ending)
+    query = await Query.of(table, args)
+    rows = await table.query(columns, query.conditions, ending=ending)
 
     def tally(part: Sequence[Row]) -> JsonObject:
         total = summed and {"total": fields.show(summed, sum(row[2] for row in part))}

@@ -35,6 +35,7 @@ _AMOUNT = re.compile(
     rf" ?(?P<after>{_UNIT})? ?(?P<late>[-)])?"
 )
 _PLAIN = str.maketrans("\u00a0\u202f\u2009\u2019\u2212\u2013", "   '--")
+_PLAIN |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # Full-width forms.
 _DIGITS = {
     mark: re.compile(
         rf"([0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{group}' ])([0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
@@ -131,6 +132,11 @@ def dates(cell: Cell) -> Readings:
             if century is not None and len(month) <= 2 and len(day) <= 2:
                 readings[order] = date(century + int(year), int(month), int(day)).isoformat()
     return readings
+
+
+def is_day_number(cell: Cell) -> bool:
+    """Whether it may be a date that lost its format. It counts days from 1900, or from 1904."""
+    return bool(re.fullmatch(r"[2-5][0-9]{4}", str(cell)))
 
 
 def is_code(cell: Cell) -> bool:

@@ -153,6 +153,15 @@ class Table:
             return await Table.open(self.call, link.to)
         return None
 
+    async def leads_somewhere(self, link: Column) -> Where:
+        """The rows whose link points to a record that the caller may see."""
+        if (target := await self.target(link)) is None:
+            return NOTHING
+        this = Where(f"linked.id = {self.type.table}.{link.id} COLLATE BINARY")
+        where = joined("AND", (this, target.visible, LIVE))
+        found = f"EXISTS (SELECT 1 FROM {target.type.table} AS linked WHERE {where.sql})"
+        return Where(found, where.parameters)
+
     async def titles(self, link: Column, records: Iterable[object]) -> dict[object, str]:
         """The titles of those of a link's records that the caller may see."""
         if not (wanted := set(records) - {None}) or (target := await self.target(link)) is None:

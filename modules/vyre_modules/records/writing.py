@@ -222,6 +222,9 @@ async def update(call: Call, args: Editing) -> Saved:
             f"This record has changed, and is at version {row['version']}. Read it again."
         )
     changes = {field: value for field, value in given.items() if value != row[field.id]}
+    for link in [field for field in changes if field.kind == "link" and changes[field] is None]:
+        if not await table.titles(link, [row[link.id]]):
+            del changes[link]  # It only looked empty, and writing back what was read loses nothing.
     if not changes:
         return {"id": args.id, "version": args.version}
     await _check_against_others(table, args.id, changes)
@@ -313,8 +316,10 @@ class Erasure(Content):
 
 
 async def _may_erase(call: Call, args: Doomed) -> Sequence[Need]:
+    """Without attributes, which are values: a hold keeps its needs after the record is gone."""
     held = [await Table.holding(call, record) for record in args.ids]
-    return [need for table, row in held for need in table.whole(Kind.DELETE, row)]
+    needs = (need for table, row in held for need in table.whole(Kind.DELETE, row))
+    return [need._replace(attributes={}) for need in needs]
 
 
 async def _prepare_erasure(call: Call, args: Doomed) -> Erasure:
