@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import shutil
+import sys
 from collections.abc import AsyncIterable, AsyncIterator
 from functools import partial
 from hashlib import sha256
@@ -13,13 +15,16 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from vyre_kernel.errors import NotFound, Unavailable
 from vyre_kernel.home import sync_folder
-from vyre_kernel.limits import KIB
+from vyre_kernel.limits import KIB, MIB
 from vyre_kernel.seal import Seal
 from vyre_kernel.store import Store
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import new_id
 
 _CHUNK, _TAG = 256 * KIB, 16
+_BATCH = 4 * _CHUNK  # What one trip to a thread takes.
+FREE_BYTES = 512 * MIB  # Left on the disk, so that the log can always be written.
+_FULL = f"The server's disk has under {FREE_BYTES // MIB} MB free. Erase files, or add space."
 
 
 class Staged(NamedTuple):
@@ -47,23 +52,34 @@ class Blobs:
     async def stage(self, work: Work, source: bytes | AsyncIterable[bytes]) -> Staged:
         """Writes the file. Call it before the first statement, and `keep` it in the same work."""
         blob, key = new_id("blob_"), os.urandom(32)
-        cipher, hashed, size, number = ChaCha20Poly1305(key), sha256(), 0, 0
+        cipher, hashed, size = ChaCha20Poly1305(key), sha256(), 0
         path = self._staging / blob
         work.db.on_rollback(partial(path.unlink, missing_ok=True))
         work.db.on_commit(partial(self._settle, blob))
 
-        def write(file: BinaryIO, chunk: bytes, number: int) -> None:
-            hashed.update(chunk)
-            file.write(cipher.encrypt(_nonce(number, len(chunk) < _CHUNK), chunk, None))
-            if len(chunk) < _CHUNK:
+        def write(file: BinaryIO, batch: memoryview, first: int) -> None:
+            if shutil.disk_usage(self._folder).free < FREE_BYTES + len(batch):
+                raise Unavailable(_FULL)
+            hashed.update(batch)
+            last = len(batch) < _BATCH
+            for number, start in enumerate(range(0, len(batch) + last, _CHUNK), first):
+                chunk = batch[start : start + _CHUNK]
+                file.write(cipher.encrypt(_nonce(number, len(chunk) < _CHUNK), chunk, None))
+            if last:
                 file.flush()
                 os.fsync(file.fileno())
                 sync_folder(self._staging)
 
+        loop = asyncio.get_running_loop()
         with path.open("xb") as file:
-            async for chunk in _chunks(source):
-                await asyncio.to_thread(write, file, chunk, number)
-                size, number = size + len(chunk), number + 1
+            writing = loop.run_in_executor(None, file.flush)
+            try:
+                async for batch in _batches(source):  # Each arrives while the last is written.
+                    await asyncio.shield(writing)
+                    writing = loop.run_in_executor(None, write, file, batch, size // _CHUNK)
+                    size += len(batch)
+            finally:
+                await writing
         return Staged(blob, size, hashed.hexdigest(), key)
 
     async def keep(self, work: Work, staged: Staged, owner: str) -> None:
@@ -71,12 +87,17 @@ class Blobs:
         await work.db.execute("INSERT INTO blobs VALUES (?, ?, ?)", staged.id, owner, sealed)
         work.db.on_commit(partial(self._publish, staged.id))
 
-    async def open(self, work: Work, blob: str, owner: str) -> AsyncIterator[bytes]:
-        """The content. Knowing an id is no authority: the caller names the owner it authorized."""
+    async def open(
+        self, work: Work, blob: str, owner: str, start: int = 0, end: int = sys.maxsize
+    ) -> AsyncIterator[bytes]:
+        """The content, from `start` and before `end`.
+
+        Knowing an id is no authority: the caller names the owner that it authorized.
+        """
         find = "SELECT sealed_key FROM blobs WHERE id = ? AND owner = ?"
         if (row := await work.db.row(find, blob, owner)) is None:
             raise NotFound(f"{owner} has no blob {blob}")
-        return self._decrypt(blob, self._seal.open(row[0], blob))
+        return self._decrypt(blob, self._seal.open(row[0], blob), start, end)
 
     async def read(self, work: Work, blob: str, owner: str) -> bytes:
         return b"".join([chunk async for chunk in await self.open(work, blob, owner)])
@@ -95,15 +116,28 @@ class Blobs:
             partial((self._staging / blob).unlink, missing_ok=True)
         )
 
-    async def _decrypt(self, blob: str, key: bytes) -> AsyncIterator[bytes]:
-        cipher, number, last = ChaCha20Poly1305(key), 0, False
+    async def _decrypt(self, blob: str, key: bytes, start: int, end: int) -> AsyncIterator[bytes]:
+        cipher, last = ChaCha20Poly1305(key), False
+
+        def read(file: BinaryIO, place: int) -> tuple[bytes, bool]:
+            parts = []
+            file.seek(place // _CHUNK * (_CHUNK + _TAG))
+            for offset in range(place, min(place + _BATCH, end), _CHUNK):
+                chunk = file.read(_CHUNK + _TAG)
+                last = len(chunk) < _CHUNK + _TAG
+                plain = cipher.decrypt(_nonce(offset // _CHUNK, last), chunk, None)
+                parts.append(plain[max(start - offset, 0) : end - offset])
+                if last:
+                    break
+            return b"".join(parts), last
+
         try:
             with (self._folder / blob).open("rb") as file:
-                while not last:
-                    chunk = await asyncio.to_thread(file.read, _CHUNK + _TAG)
-                    last = len(chunk) < _CHUNK + _TAG
-                    yield cipher.decrypt(_nonce(number, last), chunk, None)
-                    number += 1
+                place = start - start % _CHUNK
+                while place < end and not last:
+                    batch, last = await asyncio.to_thread(read, file, place)
+                    yield batch
+                    place += _BATCH
         except (InvalidTag, FileNotFoundError):
             raise Unavailable("A stored file is missing or damaged.") from None
 
@@ -113,16 +147,17 @@ def _nonce(number: int, last: bool) -> bytes:
     return number.to_bytes(11) + last.to_bytes(1)
 
 
-async def _chunks(source: bytes | AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Full chunks, then one that is shorter and may be empty."""
+async def _batches(source: bytes | AsyncIterable[bytes]) -> AsyncIterator[memoryview]:
+    """Full batches, then one that is shorter and may be empty."""
     if isinstance(source, bytes):
-        for start in range(0, len(source) + 1, _CHUNK):
-            yield source[start : start + _CHUNK]
+        for start in range(0, len(source) + 1, _BATCH):
+            yield memoryview(source)[start : start + _BATCH]
         return
     waiting = bytearray()
     async for piece in source:
         waiting += piece
-        while len(waiting) >= _CHUNK:
-            yield bytes(waiting[:_CHUNK])
-            del waiting[:_CHUNK]
-    yield bytes(waiting)
+        if whole := len(waiting) - len(waiting) % _BATCH:
+            full, waiting = memoryview(waiting), waiting[whole:]
+            for start in range(0, whole, _BATCH):
+                yield full[start : start + _BATCH]
+    yield memoryview(waiting)

@@ -1,0 +1,93 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vyre.shell import calls, inputs, output
+
+app = typer.Typer(help="Turn a folder or Markdown into a site.")
+
+Site = Annotated[
+    str, typer.Argument(autocompletion=calls.completer("publish.list", "sites", "name"))
+]
+Reason = Annotated[str, typer.Option(help="For the approver.")]
+
+
+@app.command("list")
+def list_() -> None:
+    """List sites."""
+    found = calls.call("publish.list")
+    rows = [(site["name"], bool(site["live"]), site["address"]) for site in found["sites"]]
+    empty = "No sites yet. Start one with `vyre publish draft NAME --folder FOLDER`."
+    output.table(found, ("name", "live", "address"), rows, empty=empty)
+
+
+@app.command()
+def show(site: Site) -> None:
+    """List a site's snapshots."""
+    found = calls.call("publish.get", site=site)
+    rows = [
+        (
+            one["snapshot"],
+            one["snapshot"] == found["live"],
+            output.when(one["created"]),
+            one["files"],
+        )
+        for one in found["snapshots"]
+    ]
+    output.table(found, ("snapshot", "live", "taken", "files"), rows, empty="No snapshots.")
+
+
+@app.command()
+def draft(
+    site: Site,
+    folder: Annotated[str | None, typer.Option(help="A folder in your files.")] = None,
+    workspace: Annotated[str | None, typer.Option(help="The id of a chat's workspace.")] = None,
+    path: Annotated[str, typer.Option(help="The folder in that workspace.")] = ".",
+    markdown: Annotated[Path | None, typer.Option(help="A Markdown file on this machine.")] = None,
+) -> None:
+    """Take a snapshot, with a private preview."""
+    if [folder, workspace, markdown].count(None) != 2:
+        output.fail("Give one of `--folder`, `--workspace` and `--markdown`.")
+    source = {"folder": folder, "workspace": workspace, "path": workspace and path}
+    text = inputs.read_text(markdown) if markdown else None
+    with output.progress("Taking a snapshot"):
+        made = calls.call("publish.draft", site=site, markdown=text, **source)
+    output.answer(
+        made,
+        *(f"Left out {name}" for name in made["left_out"]),
+        f"Preview it at {made['preview']}",
+        f"Then run `vyre publish go-live {site} {made['snapshot']}`.",
+    )
+
+
+@app.command()
+def go_live(site: Site, snapshot: str, reason: Reason = "") -> None:
+    """Ask to put a snapshot live."""
+    calls.act("publish.go_live", "It is live.", site=site, snapshot=snapshot, reason=reason)
+
+
+@app.command()
+def roll_back(
+    site: Site, snapshot: Annotated[str | None, typer.Argument()] = None, reason: Reason = ""
+) -> None:
+    """Ask to put an earlier snapshot back: by default, the one that was live last."""
+    calls.act("publish.roll_back", "Rolled back.", site=site, snapshot=snapshot, reason=reason)
+
+
+@app.command()
+def retire(site: Site, reason: Reason = "") -> None:
+    """Ask to take a site down."""
+    calls.act("publish.retire", "It is down.", site=site, reason=reason)
+
+
+@app.command()
+def erase(site: Site) -> None:
+    """Erase a site that is not live, with its snapshots."""
+    calls.act("publish.erase", "Erased.", site=site)
+
+
+@app.command()
+def domain(name: Annotated[str, typer.Argument(help="A domain, or `default`.")]) -> None:
+    """Choose the domain that sites are served under."""
+    calls.act("publish.set_domain", "Saved.", domain=None if name == "default" else name)

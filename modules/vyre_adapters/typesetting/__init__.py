@@ -1,0 +1,1 @@
+"""The program that `press` runs in the sandbox. The daemon imports only `jobs`."""
