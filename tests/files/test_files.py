@@ -243,3 +243,22 @@ def test_the_cli_carries_a_folder_there_and_back(boss, tmp_path):
     assert "by Owner" in vyre("files", "show", "CLI/trip/deep/é.txt").stdout
     vyre("files", "get", "CLI/trip", "-o", tmp_path / "back")
     assert (tmp_path / "back/deep/é.txt").read_text() == "kumquat"
+
+
+def test_an_attachment_needs_its_hash_and_the_right_to_the_file(me, colleague, secret):
+    file, keys = put(me, "a.txt", b"a"), put(me, "keys.txt", secret.encode())
+
+    def mail(one, **changes):
+        attachment = {"file": one["id"], "sha256": one["sha256"], **changes}
+        words = {"via": "mailbox", "to": ["client@example.com"], "text": "Hi", "reason": "Test"}
+        return {**words, "attachments": [attachment]}
+
+    assert "no version" in me.error("gate.request", **mail(file, sha256="0" * 64))["message"]
+    assert "attachments[0].sha256" in me.error("gate.request", **mail(file, sha256=1))["message"]
+    assert "secret token" in me.error("gate.request", **mail(keys))["message"]
+    assert colleague.error("gate.request", **mail(file))["code"] == "not_found"
+    share(me, file["id"], colleague)
+    hold = colleague.ask("gate.request", **mail(file))
+    (given,) = me.call("team.shares", to=colleague.id)["shares"]
+    me.call("team.unshare", id=given["id"])
+    assert colleague.approve(hold)["state"] != "done"

@@ -31,7 +31,8 @@ class Excess(Fault):
 class Fill(Struct, tag=True):
     """Runs a template. It is given no sealed value, so nothing that it does can depend on one."""
 
-    template: bytes | str  # DOCX or Markdown.
+    template: bytes
+    is_word: bool  # Or else it is Markdown, in UTF-8.
     data: dict[str, Any]  # {"$decimal": TEXT} is a number, and {"$mark": TEXT} a sealed value.
     to_pdf: bool
     title: str

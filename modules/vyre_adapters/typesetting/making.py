@@ -13,8 +13,8 @@ from vyre_adapters.typesetting.sheet import Sheet
 def fill(job: Fill) -> Outcome:
     from vyre_adapters.typesetting.templates import Filler
 
-    filler = Filler(job.data, in_xml=isinstance(job.template, bytes))
-    filled = filler.fill(job.template)
+    filler = Filler(job.data, in_xml=job.is_word)
+    filled = filler.fill(job.template if job.is_word else job.template.decode())
     if filler.missing:
         return Outcome(missing=list(filler.missing))
     draft = _draft(filled, filler.printed, job.to_pdf)

@@ -1,15 +1,15 @@
 """`gate.request`: a mail, from asking to sending."""
 
 import asyncio
-import mimetypes
 import re
 from base64 import b64decode
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 from typing_extensions import TypedDict
 
+from vyre_adapters.content import media_type as type_of
 from vyre_kernel.contract import (
     About,
     Args,
@@ -64,6 +64,22 @@ class Attachment(Args):
     """Its media type. By default it follows from the name."""
 
 
+class StoredFile(Args):
+    file: Annotated[str, Field(max_length=4096)]
+    """Its id in Files."""
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    """The hash of the version to send, as Files gives it."""
+
+
+def _stored_or_given(attachment: object) -> Attachment | StoredFile:
+    """Picks one model, so that an error names the field and not each side of a union."""
+    is_stored = isinstance(attachment, dict) and "file" in attachment
+    return (StoredFile if is_stored else Attachment).model_validate(attachment)
+
+
+AnyAttachment = Annotated[Attachment | StoredFile, BeforeValidator(_stored_or_given)]
+
+
 class Via(Args):
     via: Annotated[str, Field(max_length=100)]
     """The connection to send through. connections.list names them; `mailbox` is for practice."""
@@ -76,7 +92,7 @@ class MailRequest(Words, Via):
     ["Your account is ", {"sealed": "..."}, "."]."""
     reason: Annotated[str, Field(max_length=2000)]
     """Why it should be sent. The approver reads this; the recipients do not."""
-    attachments: Annotated[list[Attachment], Field(max_length=20)] = []
+    attachments: Annotated[list[AnyAttachment], Field(max_length=20)] = []
 
 
 class Sent(TypedDict):
@@ -121,22 +137,57 @@ async def _prepare(call: Call, args: MailRequest) -> Mail:
     )
 
 
-async def _attach(call: Call, attachments: list[Attachment]) -> list[AttachedFile]:
+async def _attach_stored(call: Call, stored: StoredFile, room: int) -> AttachedFile:
+    """The hold gets a copy, so nothing that becomes of the file changes what is sent."""
+    file = await call.call("files.get", {"id": stored.file})
+    version = next((one for one in file["versions"] if one["sha256"] == stored.sha256), None)
+    if version is None:
+        raise Invalid(f"attachments: no version of {file['name']} has this sha256")
+    if version["size"] > room:
+        raise _too_large()
+    if "=?" in file["name"]:
+        raise Invalid(f"attachments: rename {file['name']}, as mail programs misread =? in a name")
+    pinned = {"id": file["id"], "sha256": stored.sha256, "even_sealed": True}
+    taken = (await call.nest("files.take", pinned)).download
+    assert taken
+    blob = await call.attach(taken.chunks)
+    return AttachedFile(
+        name=taken.name,
+        type=_sendable_type(taken.media_type),
+        size=blob.size,
+        sha256=blob.sha256,
+        blob=blob.id,
+        file=file["id"],
+        sealed=version["sealed"],
+    )
+
+
+def _too_large() -> TooLarge:
+    return TooLarge(f"attachments: at most {ATTACHMENT_BYTES // limits.MIB} MiB in all")
+
+
+def _sendable_type(media_type: str) -> str:
+    """Two families must not be base64-encoded, which is what keeps the bytes exact."""
+    is_composite = media_type.lower().startswith(("multipart/", "message/"))
+    return "application/octet-stream" if is_composite else media_type
+
+
+async def _attach(call: Call, attachments: list[AnyAttachment]) -> list[AttachedFile]:
     files, room = [], ATTACHMENT_BYTES
     for index, file in enumerate(attachments):
+        if isinstance(file, StoredFile):
+            files.append(await _attach_stored(call, file, room))
+            room -= files[-1].size
+            continue
         place = f"attachments[{index}].content"
         try:
             content = b64decode("".join(file.content.split()), validate=True)
         except ValueError:
             raise Invalid(f"{place}: not base64") from None
         if (room := room - len(content)) < 0:
-            raise TooLarge(f"attachments: at most {ATTACHMENT_BYTES // limits.MIB} MiB in all")
+            raise _too_large()
         call.refuse_secrets(content, place)
-        guess, compression = mimetypes.guess_type(file.name)
-        media_type = file.type or (None if compression else guess)
-        # These two families must not be base64-encoded, which is what keeps the bytes exact.
-        if media_type is None or media_type.lower().startswith(("multipart/", "message/")):
-            media_type = "application/octet-stream"
+        media_type = _sendable_type(file.type or type_of(file.name))
         blob = await call.attach(content)
         files.append(
             AttachedFile(
@@ -159,6 +210,8 @@ async def _attach(call: Call, attachments: list[Attachment]) -> list[AttachedFil
 async def request(call: Call, mail: Mail) -> Sent:
     """Ask to send a mail. A person reads it, may edit it, and approves or rejects it."""
     call.use(Directory).unchanged(mail.connection)
+    for stored in filter(None, (file.file for file in mail.attachments)):
+        await call.call("files.get", {"id": stored})  # Whoever asked may have lost it since.
     files = [await call.attachment(file.blob) for file in mail.attachments]
     for content in files:
         call.refuse_secrets(content, "An attachment")

@@ -17,7 +17,7 @@ from vyre_kernel.contract import (
 module = Module(
     "connections",
     services={About, Access, Egress, Gateway, Identity, Toolbox, ToolLists, Vault},
-    calls={"records.pin", "records.unseal"},
+    calls={"files.get", "files.take", "records.pin", "records.unseal"},
     migrations=[
         """
         CREATE TABLE connections (

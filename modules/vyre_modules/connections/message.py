@@ -5,6 +5,7 @@ from email import policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import formatdate, quote
+from operator import not_
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -76,6 +77,8 @@ class AttachedFile(Args):
     size: int
     sha256: str
     blob: str
+    file: str = Field(default="", exclude_if=not_)  # The id in Files that it was copied from.
+    sealed: list[str] = Field(default=[], exclude_if=not_)  # The sealed fields that it holds.
 
 
 class Letter(Args):

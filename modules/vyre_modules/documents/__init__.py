@@ -53,17 +53,18 @@ class Order(Sources):
         return "pdf" if self.name.lower().endswith(".pdf") else "docx"
 
 
-async def _template(call: Call, place: str) -> bytes | str:
+async def _template(call: Call, place: str) -> tuple[bytes, bool]:
+    """Its bytes, and whether it is a DOCX."""
     file = (await call.nest("files.take", {"id": place})).download
     assert file
     raw = await content.whole(file.chunks, TEMPLATE_BYTES, "template: the file")
     if file.media_type == content.DOCX:
-        return raw
+        return raw, True
     if file.media_type not in (content.MARKDOWN, "text/plain"):
         raise Invalid(f"template: {file.name} is not a .docx or .md file.")
     if (text := content.decode(raw)) is None:
         raise Invalid(f"template: {file.name} is not UTF-8 text. Save it as UTF-8.")
-    return text
+    return text.encode(), False
 
 
 def _refuse_missing(missing: list[str]) -> None:
@@ -106,11 +107,11 @@ async def make(call: Call, order: Order) -> JsonObject:
     """
     to_pdf, data = order.format == "pdf", Data(call)
     with content.reading(call):
-        template = await _template(call, order.template)
+        template, is_word = await _template(call, order.template)
         values = {"today": iso_time(call.now)[:10], **await data.gather(order)}
         call.refuse_secrets(to_json(values), "A value")
         title = order.name.rpartition("/")[2].rpartition(".")[0]
-        job = jobs.Fill(template, values, to_pdf, title)
+        job = jobs.Fill(template, is_word, values, to_pdf, title)
         filled = await press.run(call.use(About), job)
         _refuse_missing(filled.missing)
         document, tool = filled.document, "files.upload"

@@ -7,7 +7,7 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Files", "/files", Section.WORK, 40, "folder", "files.list")],
+    nav=[Nav("Files", "/files", Section.WORK, 45, "folder", "files.list")],
     cards={"file_link": "files/link_card.html", "file_erasure": "files/erasure_card.html"},
 )
 

@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from vyre_kernel.errors import NotFound
+from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.visit import Visit
 
@@ -17,10 +18,21 @@ area = Area(
 
 async def _shareable(visit: Visit) -> dict[str, str]:
     """The names of resources that the person can pick from."""
-    if not await visit.may("projects.list"):
-        return {}
-    projects = (await visit.call("projects.list"))["projects"]
-    return {f"projects/{project['id']}": project["name"] for project in projects}
+
+    async def listed(tool: str, field: str, **arguments: int) -> list[JsonObject]:
+        found = await visit.unless_ruled_out(visit.call(tool, **arguments))
+        return found[field] if found else []
+
+    known = {}
+    for project in await listed("projects.list", "projects"):
+        known[f"projects/{project['id']}"] = project["name"]
+    for kind in await listed("records.types", "types"):
+        known[f"records/{kind['id']}"] = f"Records: {kind['name']}"
+    for folder in await listed("files.folders", "folders", limit=1000):
+        known[folder["resource"]] = folder["path"]
+    for site in await listed("publish.list", "sites"):
+        known[site["resource"]] = f"Site: {site['name']}"
+    return known
 
 
 @area.page("/team")
