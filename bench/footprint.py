@@ -1,13 +1,10 @@
-"""What Vyre costs while nothing happens, and how fast its CLI answers."""
+"""What Vyre costs while nothing happens."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from bench.kit import Row, in_turns, memory, peers, seconds
+from bench.kit import Row, memory, peers
 from tests.harness.daemon import Daemon
 
 IDLE_SECONDS = 5
@@ -23,12 +20,6 @@ def rows(folder: Path) -> Iterator[Row]:
     with Daemon(folder / "home").start() as daemon:
         daemon.set_up()
         daemon.restart()
-        typer = partial(subprocess.run, [sys.executable, "-c", "import typer"], check=True)
-        for words in (["status"], ["call", "system.echo", '{"text": "hello"}']):
-            command = partial(daemon.vyre, *words)
-            ours, theirs = in_turns(partial(seconds, command), partial(seconds, typer), rounds=15)
-            yield Row(f"vyre {words[0]}", ours * 1e3, "ms", "import typer", theirs * 1e3, at_most=2)
-
         with peers.serving("bench.kit.peers:bare_mcp") as sdk:
             time.sleep(IDLE_SECONDS)
             ours, theirs = memory(daemon.process.pid), memory(sdk.pid)

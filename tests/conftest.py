@@ -1,4 +1,5 @@
 import pkgutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ pytest_plugins = [
 ]
 
 pytest.register_assert_rewrite(*pytest_plugins)
+
+# A shell's background job ignores Ctrl-C, and the programs that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "database": None}
 settings.register_profile("quick", derandomize=True, max_examples=100, **_untimed)
