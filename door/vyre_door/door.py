@@ -54,7 +54,8 @@ class Door:
         statements, call = db.statements, None
         try:
             if space.policy.paused and chain.delegated:
-                raise Unavailable("Agents are paused until an owner or admin signs `vyre resume`.")
+                signer = "an owner" if space.access.recovered else "an owner or admin"
+                raise Unavailable(f"Agents are paused until {signer} signs `vyre resume`.")
             if (tool := space.tools.by_name.get(name)) is None:
                 raise NotFound("no such tool")
             call = Call(space, tool, db, chain, decision)
@@ -92,8 +93,7 @@ class Door:
         if not touched and (touched := tuple(await self._find_needs(call, parsed))):
             needs, verdict = (*needs, *touched), None
         asked.resource = touched[0].resource if touched else tool.reach
-        if verdict is None or space.rules.sources:
-            verdict = self._judge(call, needs, asked.arguments)
+        verdict = self._judge(call, needs, asked.arguments, verdict)
 
         if verdict.effect is Effect.ASK:
             if nested or not tool.all_json:
@@ -120,10 +120,17 @@ class Door:
             return await self._answer(call, result, needs)
 
     def _judge(
-        self, call: Call, needs: Sequence[Need], arguments: JsonObject | None = None
+        self,
+        call: Call,
+        needs: Sequence[Need],
+        arguments: JsonObject | None = None,
+        granted: Verdict | None = None,
     ) -> Verdict:
+        """`granted` is what the grants have already said of these needs."""
         try:
-            return call.judge(*needs, arguments=arguments)
+            if granted is None:
+                return call.judge(*needs, arguments=arguments)
+            return call.apply_rules(granted, arguments)
         except VyreError:
             raise
         except Exception as fault:

@@ -21,12 +21,14 @@ class Access:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.policy = Policy()
+        self.recovered = False  # Whether the pause began with a recovery, so only an owner ends it.
         self.narrowed: Notifier[bool] = Notifier()  # Open streams check again when this fires.
         for grant in roles.BUILT_IN:
             self.policy.add(grant)
 
     async def load(self, store: Store) -> None:
-        self.policy.paused = bool((await store.read("SELECT paused FROM space"))[0][0])
+        (pause,) = await store.read("SELECT paused, recovered FROM space")
+        self._remember_pause(*pause)
         for (body,) in await store.read("SELECT body FROM grants"):
             self.policy.add(msgspec.json.decode(body, type=Grant))
         for grant, meter, window, amount in await store.read("SELECT * FROM spending"):
@@ -71,11 +73,18 @@ class Access:
         under = "SELECT id FROM grants WHERE substr(resource || '/', 1, length(?1) + 1) = ?1 || '/'"
         await self.revoke(work, [row[0] for row in await work.db.rows(under, resource)])
 
-    async def set_paused(self, work: Work, paused: bool) -> None:
-        await work.db.execute("UPDATE space SET paused = ?", paused)
+    async def set_paused(self, work: Work, paused: bool, *, recovered: bool = False) -> None:
+        (pause,) = await work.db.execute(
+            """UPDATE space SET paused = ?1, recovered = ?1 AND (recovered OR ?2)
+               RETURNING paused, recovered""",
+            *(paused, recovered),
+        )
         work.emit("space.paused" if paused else "space.resumed", "space")
-        work.db.on_commit(partial(setattr, self.policy, "paused", paused))
+        work.db.on_commit(partial(self._remember_pause, *pause))
         self.narrow(work)
+
+    def _remember_pause(self, paused: int, recovered: int) -> None:
+        self.policy.paused, self.recovered = bool(paused), bool(recovered)
 
     def narrow(self, work: Work) -> None:
         """Marks `work` as taking power away: a rollback must not undo it unnoticed."""

@@ -97,8 +97,12 @@ class Call(ModuleWork):
             verdict = Verdict(Effect.ALLOW)  # A module's call to a list, which filters.
         else:
             verdict = authorize(space.policy, self.chain, self.tool.kind, needs, self.now)
+        return self.apply_rules(verdict, arguments)
+
+    def apply_rules(self, verdict: Verdict, arguments: JsonObject | None) -> Verdict:
+        """The second half of `judge`."""
         if arguments is not None and verdict.effect is not Effect.DENY:
-            verdict = space.rules.tighten(verdict, self.chain, self.tool, arguments, self.now)
+            verdict = self._space.rules.tighten(verdict, self.chain, self.tool, arguments, self.now)
         if verdict.exhausted:
             raise Limit("A rate or budget that applies to this call is used up.")
         if verdict.effect is Effect.DENY:

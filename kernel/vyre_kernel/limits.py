@@ -24,6 +24,7 @@ REPLY_LIFE = DAY  # How long an idempotency key replays the reply of a write.
 HEAD_DELAY = 2 * SECOND  # The head in keys/ is promised to be at most five seconds old.
 STREAM_BACKLOG = 1000  # A reader that falls this far behind is dropped, and must reconnect.
 SECRET_MIN_LENGTH = 6  # Anything shorter turns up in ordinary text, where it cannot be scrubbed.
+PERSONAL_SECRET_MIN_LENGTH = 16  # As long as an app password, and longer than an ordinary word.
 
 NEW_HOLDS_PER_MINUTE = 300
 DENIALS_PER_MINUTE = 300

@@ -11,8 +11,8 @@ MIGRATIONS = [
         WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0;
     -- The hash of the largest perfect subtree that ends after `size` events.
     CREATE TABLE tree (size INTEGER PRIMARY KEY, hash BLOB NOT NULL);
-    CREATE TABLE space (epoch TEXT NOT NULL, paused INTEGER NOT NULL);
-    INSERT INTO space VALUES ('0', 0);
+    CREATE TABLE space (epoch TEXT NOT NULL, paused INTEGER NOT NULL, recovered INTEGER NOT NULL);
+    INSERT INTO space VALUES ('0', 0, 0);
 
     CREATE TABLE principals (
         id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL,
@@ -74,7 +74,7 @@ MIGRATIONS = [
 
     CREATE TABLE secrets (
         name TEXT NOT NULL, version INTEGER NOT NULL, hosts TEXT NOT NULL, sealed BLOB,
-        created INTEGER NOT NULL, used INTEGER, PRIMARY KEY (name, version)
+        created INTEGER NOT NULL, used INTEGER, person TEXT, PRIMARY KEY (name, version)
     );
     CREATE TABLE blobs (id TEXT PRIMARY KEY, owner TEXT NOT NULL, sealed_key BLOB NOT NULL);
     CREATE INDEX blobs_by_owner ON blobs (owner);

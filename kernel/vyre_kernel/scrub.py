@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from ahocorasick_rs import BytesAhoCorasick
 
 from vyre_kernel.limits import SECRET_MIN_LENGTH
 from vyre_kernel.values import to_json
@@ -20,36 +20,62 @@ def placeholder(name: str) -> str:
     return f"{{{{vault:{name}}}}}"
 
 
+class _Matcher:
+    def __init__(self, names: dict[bytes, str]) -> None:
+        self._automaton, self._names = BytesAhoCorasick(list(names)), list(names.values())
+
+    def find(self, raw: bytes) -> str | None:
+        matches = self._automaton.find_matches_as_indexes(raw)
+        return self._names[matches[0][0]] if matches else None
+
+    def replace(self, raw: bytes) -> bytes:
+        """Covers every match, or one value could hide the start of another and show its rest."""
+        matches = self._automaton.find_matches_as_indexes(raw, overlapping=True)
+        parts, done, last = [], 0, None
+        for pattern, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):
+            if end <= done:
+                continue
+            if start >= done or self._names[pattern] != last:
+                last = self._names[pattern]
+                parts += [raw[done:start], placeholder(last).encode()]
+            done = end
+        return b"".join([*parts, raw[done:]])
+
+
 class Scrubber:
     def __init__(self) -> None:
-        self._matcher: BytesAhoCorasick | None = None
-        self._names: list[str] = []
+        self._matchers: list[_Matcher] = []
         self._openings: dict[str, list[str]] = {}  # Each form, under each of its short beginnings.
         self._longest = 0
 
-    def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
-        """Replaces what is known with these (name, value) pairs."""
-        names = {form.encode(): name for name, value in secrets for form in _forms(value)}
-        self._names = list(names.values())
-        self._matcher = BytesAhoCorasick(list(names), MatchKind.LeftmostLongest) if names else None
-        self._openings, self._longest = {}, max(map(len, names), default=0)
-        for form in map(bytes.decode, names):
+    def learn(self, *ranks: Iterable[tuple[str, str]]) -> None:
+        """Replaces what is known with these (name, value) pairs.
+
+        A rank is looked for only once those before it are gone, so it cannot probe their values.
+        """
+        known = [
+            {f.encode(): name for name, value in rank for f in _forms(value)} for rank in ranks
+        ]
+        forms = [form for names in known for form in names]
+        self._matchers = [_Matcher(names) for names in known if names]
+        self._openings, self._longest = {}, max(map(len, forms), default=0)
+        for form in map(bytes.decode, forms):
             for length in range(1, SECRET_MIN_LENGTH + 1):
                 self._openings.setdefault(form[:length], []).append(form)
 
     def find(self, raw: bytes) -> str | None:
         """The name of a secret that `raw` holds, plainly or as part of a JSON string."""
-        matches = self._matcher and self._matcher.find_matches_as_indexes(raw)
-        return self._names[matches[0][0]] if matches else None
+        for matcher in self._matchers:
+            if name := matcher.find(raw):
+                return name
+        return None
 
     def text(self, text: str) -> str:
-        if self._matcher is None:
+        if not self._matchers or self.find(raw := text.encode(errors="replace")) is None:
             return text
-        raw, parts, done = text.encode(errors="replace"), [], 0
-        for pattern, start, end in self._matcher.find_matches_as_indexes(raw):
-            parts += [raw[done:start], placeholder(self._names[pattern]).encode()]
-            done = end
-        return b"".join([*parts, raw[done:]]).decode() if parts else text
+        for matcher in self._matchers:
+            raw = matcher.replace(raw)
+        return raw.decode()
 
     def split(self, text: str) -> tuple[str, str]:
         """For text that comes in pieces: its scrubbed start, and an end that may begin a secret.
@@ -70,7 +96,7 @@ class Scrubber:
     def encode(self, value: T) -> tuple[T, bytes]:
         """The scrubbed value, and its JSON."""
         encoded = to_json(value)
-        if self._matcher is None or self.find(encoded) is None:
+        if self.find(encoded) is None:
             return value, encoded
         clean: T = self._walk(value)
         return clean, to_json(clean)

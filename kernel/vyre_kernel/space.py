@@ -176,7 +176,7 @@ class Space:
             for hold in await self.holds.in_states(work, "held", "approved", "running"):
                 await self.holds.move(work, hold, "doubted", error=error)
             await self.entrance.end_sign_ins(work)
-            await self.access.set_paused(work, True)
+            await self.access.set_paused(work, True, recovered=True)
 
 
 @asynccontextmanager

@@ -3,9 +3,8 @@
 A name such as `ACCOUNT/token` is an account's own. Nobody can type it, since a name has no slash:
 only a module puts it in a route, where it answers to `{{vault:token}}`.
 
-Such a value is scrubbed only from what comes back over that account's routes. Any member can choose
-one, so scrubbing it everywhere would let them block a word for all, and would show a password to
-whoever knew the text that it was cut from. Tokens that a service issued are scrubbed everywhere.
+Every value is scrubbed everywhere. A personal one, which any member can choose, must therefore be
+longer than a word, is known to be that person's, and is forgotten as soon as it is erased.
 """
 
 import re
@@ -17,8 +16,8 @@ from cryptography.exceptions import InvalidTag
 
 from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Refused
 from vyre_kernel.kinds import Kind
-from vyre_kernel.limits import MINUTE
-from vyre_kernel.scrub import Scrubber, T
+from vyre_kernel.limits import MINUTE, PERSONAL_SECRET_MIN_LENGTH
+from vyre_kernel.scrub import Scrubber
 from vyre_kernel.seal import Seal
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Work
@@ -38,6 +37,7 @@ class SecretInfo(NamedTuple):
     version: int
     hosts: list[str]
     created: int
+    person: str | None  # Who chose it, if it is personal.
 
 
 class NewVersion(NamedTuple):
@@ -47,25 +47,6 @@ class NewVersion(NamedTuple):
     replaces: int | None  # The version that the approver was told would be replaced.
 
 
-class _WithOwn(Scrubber):
-    def __init__(self, everyone_s: Scrubber) -> None:
-        super().__init__()
-        self._everyone_s = everyone_s
-
-    def find(self, raw: bytes) -> str | None:
-        return super().find(raw) or self._everyone_s.find(raw)
-
-    def text(self, text: str) -> str:
-        return self._everyone_s.text(super().text(text))
-
-    def split(self, text: str) -> tuple[str, str]:
-        clean = self.text(text)
-        return min(super().split(clean), self._everyone_s.split(clean))  # The shorter start.
-
-    def encode(self, value: T) -> tuple[T, bytes]:
-        return self._everyone_s.encode(super().encode(value)[0])
-
-
 class Vault:
     _store: Store
 
@@ -73,7 +54,6 @@ class Vault:
         self._seal, self._scrubber = seal, scrubber
         self.current: dict[str, SecretInfo] = {}
         self.used: dict[str, int] = {}  # When each was last sent, to the minute.
-        self._own_scrubbers: dict[tuple[str, ...], Scrubber] = {}
         self._values: dict[tuple[str, int], str] = {}  # Earlier versions too: they may still work.
 
     async def load(self, store: Store) -> None:
@@ -85,6 +65,14 @@ class Vault:
             raise CannotStart(
                 "A secret does not open with keys/seal.key. Put back a matching data/ and keys/."
             ) from None
+
+    def check(self, name: str, value: str, field: str) -> None:
+        """Refuses a value that may not be stored under this name. Call it while preparing."""
+        if _is_personal(name) and len(value.strip()) < PERSONAL_SECRET_MIN_LENGTH:
+            raise Invalid(
+                f"{field}: a secret of your own needs {PERSONAL_SECRET_MIN_LENGTH} characters, as"
+                " it is hidden from everyone's text. Use an app password or a token."
+            )
 
     async def put(
         self, work: Work, name: str, value: str, hosts: list[str], replaces: int | None
@@ -99,14 +87,16 @@ class Vault:
         versions = "SELECT max(version), max(iif(sealed NOT NULL, version, NULL)) FROM secrets"
         stored: list[Row] = []
         for name, value, hosts, replaces in secrets:
+            self.check(name, value, name)
             ((last, current),) = await work.db.rows(f"{versions} WHERE name = ?", name)
             if current != replaces:
                 raise Conflict(f"The secret {name} has changed. Revise the request to replace it.")
             version, listed = int(last or 0) + 1, to_json(hosts).decode()
             sealed = self._seal.close(value.encode(), _place(name, version, listed))
             stored += await work.db.execute(
-                "INSERT INTO secrets VALUES (?, ?, ?, ?, ?, NULL) RETURNING *",
+                "INSERT INTO secrets VALUES (?, ?, ?, ?, ?, NULL, ?) RETURNING *",
                 *(name, version, listed, sealed, work.now),
+                work.chain.person if _is_personal(name) else None,
             )
             old = "DELETE FROM secrets WHERE name = ? AND version <= ? RETURNING version"
             for (erased,) in await work.db.execute(old, name, version - kept):
@@ -152,8 +142,7 @@ class Vault:
         if not await work.db.execute(erase, name):
             raise NotFound(f"no secret {name}")
         work.emit("secret.removed", f"vault/{name}")
-        work.db.on_commit(partial(self.current.pop, name, None))
-        work.db.on_commit(partial(self.used.pop, name, None))
+        work.db.on_commit(partial(self._forget, name))
 
     async def remove_own(self, work: Work, account: str) -> None:
         """Erases all of an account's own secrets."""
@@ -189,30 +178,31 @@ class Vault:
             self._store.append([], [], [(_USED, (now, name, secret.version))])
         return self._values[name, secret.version]
 
-    def scrubber_for(self, names: Iterable[str]) -> Scrubber:
-        """For what comes back over a route that carries these secrets."""
-        if not (own := tuple(filter(_is_chosen, names))):
-            return self._scrubber
-        if own not in self._own_scrubbers:
-            self._own_scrubbers[own] = scrubber = _WithOwn(self._scrubber)
-            scrubber.learn(
-                (name, value) for (name, _), value in self._values.items() if name in own
-            )
-        return self._own_scrubbers[own]
-
     def _remember(self, rows: list[Row]) -> None:
-        for name, version, hosts, sealed, created, used in rows:
+        for name, version, hosts, sealed, created, used, person in rows:
             value = self._seal.open(sealed, _place(name, version, hosts))
             self._values[name, version] = value.decode()
-            self.current[name] = SecretInfo(name, version, from_json(hosts), created)
+            self.current[name] = SecretInfo(name, version, from_json(hosts), created, person)
             if used:
                 self.used[name] = used
-        self._own_scrubbers.clear()
-        known = self._values.items()
-        self._scrubber.learn((name, value) for (name, _), value in known if not _is_chosen(name))
+        self._teach()
+
+    def _forget(self, name: str) -> None:
+        self.current.pop(name, None)
+        self.used.pop(name, None)
+        if _is_personal(name):
+            self._values = {key: value for key, value in self._values.items() if key[0] != name}
+            self._teach()
+
+    def _teach(self) -> None:
+        known = [(name, value) for (name, _), value in self._values.items()]
+        self._scrubber.learn(
+            [(name, value) for name, value in known if not _is_personal(name)],
+            [(name, value) for name, value in known if _is_personal(name)],
+        )
 
 
-def _is_chosen(name: str) -> bool:
+def _is_personal(name: str) -> bool:
     """Whether it is an account's own, and a person gave its value."""
     return "/" in name and "/oauth." not in name
 

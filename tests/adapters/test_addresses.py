@@ -22,13 +22,14 @@ def permit(port, host=NAME, private=False, signed_host=True):
         tool=SimpleNamespace(kind=Kind.READ),
         ended=False,
         now=0,
+        scrubber=scrubber,
         db=SimpleNamespace(writing=False),
     )
     route = Route(host=host, port=port, private=private, secrets={"key": None})
     return Permit(
         call,
         route,
-        SimpleNamespace(release=lambda *_: SECRET, scrubber_for=lambda names: scrubber),
+        SimpleNamespace(release=lambda *_: SECRET),
         signed_host,
     )
 

@@ -1,6 +1,7 @@
 """The model proxy, as a program in a chat's sandbox meets it, and the accounts behind it."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import httpx2
@@ -170,7 +171,12 @@ def test_a_members_account_is_theirs_alone_and_reaches_only_the_public_internet(
     assert owner.error("threads.add", account="mine")["message"].startswith("account: ")
     assert member.error("providers.remove", account="models")["code"] == "not_found"
     assert member.call("providers.usage")["usage"] == []
-    assert owner.call("system.echo", text=own["key"])["text"] == own["key"]  # It censors nobody.
+    assert re.fullmatch(
+        r" {{vault:pa_\w+/key}}\n", owner.call("system.echo", text=own["key"])["text"]
+    )
+    for tool, given in (("add", own | {"name": "word"}), ("update", {"account": "mine"})):
+        refusal = member.error(f"providers.{tool}", **given | {"key": "invoices"})
+        assert refusal["message"].startswith("key: a secret of your own needs 16")
 
 
 def test_an_accounts_own_key_is_sent_and_is_scrubbed_from_what_comes_back(tmp_path, models):

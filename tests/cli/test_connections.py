@@ -18,7 +18,9 @@ def test_operations_are_found_and_picked_from_an_openapi_file(cli, service):
 def test_a_preset_is_added_linked_shared_and_unlinked(cli):
     assert "app password" in cli.vyre("connections", "presets", "gmail").stdout
     approve(cli, "connections", "add", "preset", "gmail", "--accounts", "personal")
-    approve(cli, "connections", "link", "gmail", "--from", "me@example.com", stdin="app-password")
+    approve(
+        cli, "connections", "link", "gmail", "--from", "me@example.com", stdin="abcd efgh ijkl mnop"
+    )
     assert cli.json("connections", "show", "gmail")["sender"] == "me@example.com"
     assert approve(cli, "connections", "share", "gmail")["result"] == {"people": []}
     cli.vyre("connections", "unlink", "gmail")

@@ -65,14 +65,14 @@ def test_nobody_gets_another_person_s_secret_sent_or_learns_of_it(
 ):
     add(founder, name, service, accounts="personal", headers={"X-Key": "{{vault:token}}"})
     founder.do("vault.put", name="token", value="the-vault-s-own", hosts=["127.0.0.1"])
-    founder.do("connections.link", name=name, secrets={"token": "the-founder-s"})
+    founder.do("connections.link", name=name, secrets={"token": "the-founder-s-token"})
     assert "Link yours first" in colleague.error(f"{name}.me")["message"]
-    for value in ("{{vault:token}}", "the-colleague-s"):
+    for value in ("{{vault:token}} as text", "the-colleague-s-token"):
         colleague.do("connections.link", name=name, secrets={"token": value})
         colleague.call(f"{name}.me")
     founder.do(f"{name}.post")
     sent = [request.headers["X-Key"] for request in service.requests]
-    assert sent == ["{{vault:token}}", "the-colleague-s", "the-founder-s"]
+    assert sent == ["{{vault:token}} as text", "the-colleague-s-token", "the-founder-s-token"]
     assert not [s for s in founder.call("vault.list")["secrets"] if "/" in s["name"]]
     for tool in ("vault.list", "vault.versions", "vault.reveal", "connections.add"):
         assert colleague.error(tool, name="token") == colleague.error("missing.tool")
@@ -82,15 +82,42 @@ def test_nobody_gets_another_person_s_secret_sent_or_learns_of_it(
     assert (colleague.approve(held)["state"], len(service.requests)) == ("held", 3)
 
 
-def test_a_member_s_password_is_scrubbed_for_them_and_blocks_no_word(
+def test_secrets_stay_out_for_everyone_when_a_member_gave_the_value(
     founder, colleague, service, name
 ):
     add(founder, name, service, accounts="personal", headers={"X-Key": "{{vault:token}}"})
-    colleague.do("connections.link", name=name, secrets={"token": "invoices"})
+    colleague.do("connections.link", name=name, secrets={"token": "a-member-s-own-password"})
     service.answer = lambda request: (200, {"echo": request.headers["X-Key"]})
-    assert colleague.call(f"{name}.me")["body"]["echo"].endswith("/token}}")
-    assert colleague.do(f"{name}.post")["body"]["echo"].endswith("/token}}")
-    assert founder.call("system.echo", text="invoices") == {"text": "invoices"}
+    hidden = colleague.call(f"{name}.me")["body"]["echo"]
+    assert hidden.endswith("/token}}")
+    assert colleague.do(f"{name}.post")["body"]["echo"] == hidden
+    assert founder.call("system.echo", text="a-member-s-own-password") == {"text": hidden}
+    assert b"own-password" not in founder.post("log.export").content
+
+
+def test_a_member_blocks_no_word_and_an_admin_ends_a_longer_block_at_once(
+    founder, colleague, service, name
+):
+    add(founder, name, service, accounts="personal", headers={"X-Key": "{{vault:token}}"})
+    refusal = colleague.error(
+        "connections.link", name=name, secrets={"token": "invoices".ljust(20)}
+    )
+    assert refusal["message"].startswith("secrets.token: a secret of your own needs 16")
+    address = "accounts@client.example"
+    mail = {"via": "mailbox", "to": [address], "text": "Hello", "reason": "Due"}
+    held = founder.ask("gate.request", **mail)
+    colleague.do("connections.link", name=name, secrets={"token": address})
+    assert founder.approve(held)["state"] == "held"  # Its card did not show the recipient.
+
+    secret = founder.call("system.echo", text=address)["text"][len("{{vault:") : -2]
+    whose = {one["name"]: one["person"] for one in founder.call("vault.list")["personal"]}
+    assert whose[secret] == colleague.name
+    assert colleague.error("vault.revoke", name=secret)["code"] == "not_found"
+    founder.do("vault.put", name="the-team-s", value="not-a-personal-one", hosts=[])
+    assert founder.error("vault.revoke", name="the-team-s")["code"] == "not_found"
+    founder.call("vault.revoke", name=secret)
+    assert founder.approve(held)["state"] == "done"
+    assert "error" in colleague.post(f"{name}.me").json() and not service.requests
 
 
 def test_a_new_address_and_a_departure_each_unlink(founder, service, name):
@@ -98,7 +125,7 @@ def test_a_new_address_and_a_departure_each_unlink(founder, service, name):
     add(founder, name, service, **personal)
     leaver = invite(founder, name="Leaver")
     for person in (founder, leaver):
-        person.do("connections.link", name=name, secrets={"token": f"token-of-{person.name}"})
+        person.do("connections.link", name=name, secrets={"token": f"the-token-of-{person.name}"})
     add(founder, name, service, **personal, test="me")
     assert listed(founder, name)["linked"] == 2
     founder.do("team.remove", person=leaver.id)

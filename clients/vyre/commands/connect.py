@@ -11,7 +11,7 @@ from vyre.errors import Invalid, NoCredential
 from vyre.home import Home
 from vyre.replies import JsonObject
 from vyre.shell import agent_keys, calls, output
-from vyre.shell.agent_clients import STEPS, Step
+from vyre.shell.agent_clients import Step, steps_for
 from vyre.transport import Transport
 
 _AGENT = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_. -]{0,62}[A-Za-z0-9])?")
@@ -52,7 +52,7 @@ def main(
     home = Home.find()
     private = sorted({str(home.path), str(home.path.resolve())}) if home.path.exists() else []
     shared = bool(private) and home.path.stat().st_uid == os.geteuid()
-    steps = STEPS[client](f"{address}/mcp", key.text, private)
+    steps = steps_for(client, f"{address}/mcp", key.text, private)
     facts = {"agent": agent, "key": key.text, "mcp_url": f"{address}/mcp", "approve_url": page}
     output.answer(
         {**asked, **facts, "steps": [step._asdict() for step in steps], "shares_user": shared},

@@ -64,6 +64,22 @@ def remove(name: Name) -> None:
 
 
 @app.command()
+def personal() -> None:
+    """List the logins, keys and webhooks that people gave for their own accounts."""
+    found = calls.call("vault.list")["personal"]
+    rows = [(secret["name"], secret["person"], secret["hosts"]) for secret in found]
+    output.table(
+        {"personal": found}, ("name", "person", "may go to"), rows, empty="There are none."
+    )
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """Erase a person's own secret at once."""
+    calls.act("vault.revoke", f"Erased {name}.", name=name)
+
+
+@app.command()
 def versions(name: Name) -> None:
     """List the kept versions of a secret."""
     found = calls.call("vault.versions", name=name)

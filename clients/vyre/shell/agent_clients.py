@@ -1,8 +1,9 @@
 """The configuration of each agent's client: how it reaches Vyre, and what keeps it off the home."""
 
 import json
-import shlex
-from collections.abc import Callable
+import tomllib
+from importlib.resources import files
+from string import Template
 from typing import NamedTuple
 
 
@@ -16,9 +17,7 @@ def _json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def _claude(url: str, key: str, private: list[str]) -> list[Step]:
-    add = ["claude", "mcp", "add", "--transport", "http", "--scope", "user", "vyre", url]
-    command = shlex.join([*add, "--header", f"Authorization: Bearer {key}"])
+def _claude(private: list[str]) -> list[Step]:
     # In a rule, a path from the root begins with two slashes.
     rules = [f"{tool}(/{folder}/**)" for folder in private for tool in ("Read", "Edit")]
     sandbox = {
@@ -33,16 +32,10 @@ def _claude(url: str, key: str, private: list[str]) -> list[Step]:
         "~/.claude/settings.json",
         _json({"permissions": {"deny": rules}, "sandbox": sandbox}),
     )
-    return [Step("Add Vyre to Claude Code. Run", None, command), *([denial] if private else [])]
+    return [denial]
 
 
-def _codex(url: str, key: str, private: list[str]) -> list[Step]:
-    file = "~/.codex/config.toml"
-    server = [
-        "[mcp_servers.vyre]",
-        f"url = {_json(url)}",
-        f'http_headers = {{ Authorization = "Bearer {key}" }}',
-    ]
+def _codex(private: list[str]) -> list[Step]:
     profile = [
         'default_permissions = "vyre"',
         "",
@@ -55,17 +48,15 @@ def _codex(url: str, key: str, private: list[str]) -> list[Step]:
     denial = Step(
         "Keep its commands out of Vyre's home. Remove any sandbox_mode setting, which overrides"
         " this, and put this just above the first [table] of",
-        file,
+        "~/.codex/config.toml",
         "\n".join(profile),
     )
-    adding = Step("Add Vyre to Codex. Put this at the end of", file, "\n".join(server))
-    return [adding, *([denial] if private else [])]
+    return [denial]
 
 
-def _cursor(url: str, key: str, private: list[str]) -> list[Step]:
-    server = {"mcpServers": {"vyre": {"url": url, "headers": {"Authorization": f"Bearer {key}"}}}}
+def _cursor(private: list[str]) -> list[Step]:
     rules = [f"{tool}({folder}/**)" for folder in private for tool in ("Read", "Write")]
-    denials = [
+    return [
         Step(
             "Keep its sandboxed commands to the workspace. Merge this into",
             "~/.cursor/sandbox.json",
@@ -77,12 +68,13 @@ def _cursor(url: str, key: str, private: list[str]) -> list[Step]:
             _json({"permissions": {"deny": rules}}),
         ),
     ]
-    adding = Step("Add Vyre to Cursor. Merge this into", "~/.cursor/mcp.json", _json(server))
-    return [adding, *(denials if private else [])]
 
 
-STEPS: dict[str, Callable[[str, str, list[str]], list[Step]]] = {
-    "claude": _claude,
-    "codex": _codex,
-    "cursor": _cursor,
-}
+_DENIALS = {"claude": _claude, "codex": _codex, "cursor": _cursor}
+
+
+def steps_for(client: str, url: str, key: str, private: list[str]) -> list[Step]:
+    adding = tomllib.loads((files("vyre") / "agent_clients.toml").read_text("utf-8"))[client]
+    text = Template(adding["text"]).substitute(url=url, key=key)
+    denials = _DENIALS[client](private) if private else []
+    return [Step(adding["do"], adding.get("file"), text), *denials]

@@ -81,6 +81,8 @@ async def _prepare_link(call: Call, args: NewLink) -> Link:
         raise Invalid(f"name: {args.name} has one login for everyone, so there is nothing to link")
     if args.secrets.keys() != typed:
         raise Invalid(f"secrets: give {', '.join(sorted(typed)) or 'none'}")
+    for name, value in args.secrets.items():
+        call.use(Vault).check(f"{account}/{name}", value, f"secrets.{name}")
     details = _details(connection, args)
     sealed = {name: (await call.attach(value.encode())).id for name, value in args.secrets.items()}
     again = account in directory.accounts

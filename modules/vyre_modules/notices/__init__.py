@@ -85,6 +85,8 @@ class Notice(Content):
 
 async def _prepare(call: Call, args: NewNotice) -> Notice:
     way, notice = await KINDS[args.kind].prepare(call, args), new_id("n_")
+    if way.secret:
+        call.use(Vault).check(f"{notice}/{SECRET}", way.secret, "url")
     own = {f"{notice}/{SECRET}": None} if way.secret else {}
     route = way.route.model_copy(update={"secrets": {**way.route.secrets, **own}})
     return Notice(

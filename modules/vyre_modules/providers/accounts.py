@@ -183,7 +183,7 @@ async def _check_name(call: Call, name: str) -> None:
 
 
 def _secret_name(call: Call, account: str, name: str) -> str:
-    """A member's key is the account's own. Any text given as one must not be hidden from all."""
+    """A member's key is the account's own, so that no connection can name it."""
     secret = f"model.{name}.{account[-6:]}"
     return secret if call.may(Need(Kind.ADMIN, f"vault/{secret}")) else f"{account}/key"
 
@@ -196,6 +196,8 @@ async def _prepare_add(call: Call, args: NewAccount) -> Opening:
         raise Invalid(f"key: required for an account at {args.type}")
     account, (host, port) = new_id("pa_"), destination_of(base_url)
     secret = _secret_name(call, account, args.name) if args.key else None
+    if secret and args.key:
+        call.use(Vault).check(secret, args.key, "key")
     route = Route(
         host=host, port=port, secrets={secret: None} if secret else {}, private=args.private
     )
@@ -256,6 +258,8 @@ async def _prepare_update(call: Call, args: Changes) -> Changing:
     row = await find(call, args.account)
     if args.key and not row["secret"]:
         raise Invalid("key: this account was added with no key. Add a new account.")
+    if args.key:
+        call.use(Vault).check(row["secret"], args.key, "key")
     if {args.key, args.fallback_model, args.monthly_tokens} == {None} and args.models is None:
         raise Invalid("Give a new key, models, fallback_model or monthly_tokens.")
     return Changing(

@@ -47,6 +47,7 @@ class Status(TypedDict):
     space: str
     url: str
     paused: bool
+    recovered: bool  # The pause began with `vyre recover`, so only an owner ends it.
     person: str
     name: str
     role: str
@@ -62,6 +63,7 @@ async def status(call: Call, args: Args) -> Status:
         "space": about.space,
         "url": about.url,
         "paused": call.use(Access).policy.paused,
+        "recovered": call.use(Access).recovered,
         "person": person,
         "name": call.use(Identity).principals[person].name,
         "role": call.use(Identity).principals[person].roles[0].removeprefix("role:"),
@@ -117,7 +119,15 @@ async def pause(call: Call, args: Args) -> JsonObject:
     return {}
 
 
+def _check_resumer(call: Call) -> None:
+    """A rollback may have brought back an admin who had been removed."""
+    held = call.use(Identity).principals[call.chain.person].roles
+    if call.use(Access).recovered and roles.OWNER not in held:
+        raise Conflict("After `vyre recover`, only an owner can let agents work again.")
+
+
 async def _prepare_resume(call: Call, args: Args) -> Content:
+    _check_resumer(call)
     if not call.use(Access).policy.paused:
         raise Conflict("Nothing is paused.")
     return Resumption(
@@ -133,5 +143,6 @@ class Resumption(Content):
 @module.tool(kind=Kind.ADMIN, resource="space", prepare=_prepare_resume)
 async def resume(call: Call, content: Resumption) -> JsonObject:
     """Let agents work again after a pause. Revoke first any key that should not come back."""
+    _check_resumer(call)
     await call.use(Access).set_paused(call, False)
     return {}

@@ -4,9 +4,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_kernel.contract import SECRET_NAME, Args, Call, Host, Module, NotFound, Vault
+from vyre_kernel.contract import (
+    SECRET_NAME,
+    Access,
+    Args,
+    Call,
+    Host,
+    Identity,
+    Module,
+    NotFound,
+    Vault,
+)
 
-module = Module("vault", services={Vault}, calls={"connections.list"})
+module = Module("vault", services={Access, Identity, Vault}, calls={"connections.list"})
 
 SecretName = Annotated[str, Field(pattern=f"^{SECRET_NAME}$")]
 Hosts = Annotated[list[Host], Field(max_length=50)]

@@ -6,14 +6,17 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
+    Access,
     Args,
     Call,
     Conflict,
     Content,
+    Identity,
     Invalid,
     JsonObject,
     Kind,
     Need,
+    NotFound,
     Secret,
     Vault,
     filtered,
@@ -112,8 +115,15 @@ class SecretView(Stored):
     people: list[str]  # Who can have it sent through those connections, besides owners and admins.
 
 
+class PersonalView(TypedDict):
+    name: str
+    person: str
+    hosts: list[str]
+
+
 class Secrets(TypedDict):
     secrets: list[SecretView]
+    personal: list[PersonalView]
 
 
 async def _users(call: Call) -> dict[str, list[JsonObject]]:
@@ -127,7 +137,7 @@ async def _users(call: Call) -> dict[str, list[JsonObject]]:
 @module.tool(kind=Kind.READ, resource="vault", needs=filtered)
 async def list_(call: Call, args: Args) -> Secrets:
     """List the secrets by name, with where they may go, who can use them, and their last use."""
-    users, vault = await _users(call), call.use(Vault)
+    users, vault, people = await _users(call), call.use(Vault), call.use(Identity).principals
     return {
         "secrets": [
             {
@@ -142,7 +152,12 @@ async def list_(call: Call, args: Args) -> Secrets:
             }
             for name, secret in sorted(vault.current.items())
             if "/" not in name and call.may(Need(Kind.READ, f"vault/{name}"))
-        ]
+        ],
+        "personal": [
+            {"name": name, "person": people[secret.person].name, "hosts": secret.hosts}
+            for name, secret in sorted(vault.current.items())
+            if secret.person and call.may(Need(Kind.READ, f"vault/{name}"))
+        ],
     }
 
 
@@ -185,4 +200,21 @@ async def remove(call: Call, content: Removal) -> JsonObject:
     if vault.version(content.name) != content.version:
         raise Conflict(f"The secret {content.name} has changed since this was asked.")
     await vault.remove(call, content.name)
+    return {}
+
+
+class Personal(Args):
+    name: Annotated[str, Field(max_length=200)]
+    """As its placeholder gives it, such as `pa_1234/key`."""
+
+
+# It takes no proof, since the value that it ends may be one that no request can hold.
+@module.tool(kind=Kind.WRITE, resource="vault", person_only=True)
+async def revoke(call: Call, args: Personal) -> JsonObject:
+    """Erase a person's own secret at once. Their account stops until they give a new one."""
+    vault = call.use(Vault)
+    if args.name not in vault.current or vault.current[args.name].person is None:
+        raise NotFound("no such personal secret")
+    await vault.remove(call, args.name)
+    call.use(Access).narrow(call)
     return {}

@@ -1,5 +1,9 @@
 """Keys for outside agents. The browser makes each key, and the daemon gets only its hash."""
 
+import json
+import tomllib
+from pathlib import Path
+
 from starlette.responses import Response
 
 from vyre_kernel.errors import NotFound
@@ -8,6 +12,11 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(nav=[Nav("Agents' keys", "/keys", Section.AGENTS, 50, "key", "keys.list")])
+
+# Found by its path, as the daemon imports none of the CLI.
+_CLIENTS_FILE = Path(__file__).parents[3] / "vyre" / "agent_clients.toml"
+_CLIENTS = tomllib.loads(_CLIENTS_FILE.read_text("utf-8"))
+_LABELS = {name: f"{how['do']} {how.get('file', 'this')}" for name, how in _CLIENTS.items()}
 
 
 async def _offered(visit: Visit) -> dict[str, list[JsonObject]]:
@@ -22,7 +31,13 @@ async def _offered(visit: Visit) -> dict[str, list[JsonObject]]:
 @area.page("/keys")
 async def keys(visit: Visit) -> Response:
     listed = await visit.call("keys.list")
-    return await visit.page("keys/list.html", groups=await _offered(visit), **listed)
+    return await visit.page(
+        "keys/list.html",
+        groups=await _offered(visit),
+        labels=_LABELS,
+        clients=json.dumps(_CLIENTS),
+        **listed,
+    )
 
 
 @area.page("/keys/{agent}")

@@ -4,15 +4,6 @@ const find = (id) => document.getElementById(id);
 const url = `${document.documentElement.dataset.origin}/mcp`;
 let key = "";
 
-const CONFIGURATIONS = {
-  claude: (bearer) =>
-    `claude mcp add --transport http --scope user vyre ${url} --header 'Authorization: ${bearer}'`,
-  codex: (bearer) => `[mcp_servers.vyre]\nurl = "${url}"\nhttp_headers = { Authorization = "${bearer}" }`,
-  cursor: (bearer) =>
-    JSON.stringify({ mcpServers: { vyre: { url, headers: { Authorization: bearer } } } }, null, 2),
-  other: (bearer) => `Transport: streamable HTTP\nURL: ${url}\nHeader: Authorization: ${bearer}`,
-};
-
 const withoutChoice = ({ choice, ...args }) => ({ ...args, watch_only: choice === "watch" });
 
 prepare("tools", withoutChoice);
@@ -23,7 +14,8 @@ prepare("new-key", async (args) => {
 
 function showKey() {
   find("key").textContent = key;
-  find("configuration").textContent = CONFIGURATIONS[find("client").value](`Bearer ${key}`);
+  const { text } = JSON.parse(find("client").dataset.clients)[find("client").value];
+  find("configuration").textContent = text.replace("$url", url).replace("$key", key);
 }
 
 on("change", "#client", showKey);
