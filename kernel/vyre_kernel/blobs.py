@@ -60,7 +60,6 @@ class Blobs:
         def write(file: BinaryIO, batch: memoryview, first: int) -> None:
             if shutil.disk_usage(self._folder).free < FREE_BYTES + len(batch):
                 raise Unavailable(_FULL)
-            hashed.update(batch)
             last = len(batch) < _BATCH
             for number, start in enumerate(range(0, len(batch) + last, _CHUNK), first):
                 chunk = batch[start : start + _CHUNK]
@@ -72,14 +71,17 @@ class Blobs:
 
         loop = asyncio.get_running_loop()
         with path.open("xb") as file:
-            writing = loop.run_in_executor(None, file.flush)
+            writing = hashing = loop.run_in_executor(None, file.flush)
             try:
                 async for batch in _batches(source):  # Each arrives while the last is written.
+                    await asyncio.shield(hashing)
                     await asyncio.shield(writing)
+                    hashing = loop.run_in_executor(None, hashed.update, batch)
                     writing = loop.run_in_executor(None, write, file, batch, size // _CHUNK)
                     size += len(batch)
             finally:
                 await writing
+                await hashing
         return Staged(blob, size, hashed.hexdigest(), key)
 
     async def keep(self, work: Work, staged: Staged, owner: str) -> None:

@@ -71,8 +71,9 @@ def test_each_overdue_client_gets_their_own_pdf_and_the_agent_sees_no_sealed_val
         page.reload()
         card = page.locator(".hold", has_text="garage@example.com")
         expect(card).to_contain_text("IBAN of Garage")
-        card.get_by_text("Preview Garage.pdf").click()
-        expect(card.frame_locator("iframe").get_by_alt_text("Page 1")).to_be_visible()
+        for folded in page.locator(".files-folded").all():
+            folded.locator("summary").click()
+            expect(folded.frame_locator("iframe").get_by_alt_text("Page 1")).to_be_visible()
         screenshots(page, "reminders")
         owner.approve_all(*owner.call("gate.list", state="held")["holds"])
         told.append(mcp.call("gate_list"))

@@ -9,6 +9,8 @@ from PIL import Image
 
 from tests.harness.daemon import eventually
 from tests.harness.files import fetch, pdf_text, put
+from tests.harness.space import LocalSpace
+from vyre_adapters import press
 
 IBAN = "DE89370400440532013000"
 AWKWARD = 'R&D <b> *star* #read("x") {{ 7*7 }} {_{ [a](b) | `c`'
@@ -179,6 +181,13 @@ def test_a_sealed_value_is_in_the_document_and_out_of_the_agents_reach(boss, inv
 def test_a_member_cannot_fill_from_a_record_that_is_hidden_from_them(me, invoice):
     refusal = me.error("documents.make", **order(me, "{{ title }}", record=invoice))
     assert refusal["code"] == "not_found"
+
+
+def test_without_the_libraries_the_error_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setattr(press, "find_spec", lambda name: None)
+    with LocalSpace(tmp_path / "home", "files", "documents") as space:
+        owner = space.set_up()
+        assert "vyre[documents]" in owner.error("documents.make", **order(owner, "Hi"))["message"]
 
 
 def test_the_cli_makes_a_document(boss):

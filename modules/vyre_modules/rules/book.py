@@ -32,7 +32,7 @@ BEYOND_RULES = frozenset(
     rules.keep rules.list rules.remove rules.remove_alone rules.why system.pause system.sign_out
     system.status system.tools team.cancel_recovery team.devices team.directory team.recoveries
     team.revoke_device team.uninvite team.unshare
-    providers.remove threads.interrupt threads.unshare
+    files.unlink providers.remove threads.interrupt threads.unshare
     projects.revoke_hosts web.disable""".split()  # noqa: SIM905
 )
 
