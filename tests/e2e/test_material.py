@@ -74,6 +74,7 @@ def test_each_overdue_client_gets_their_own_pdf_and_the_agent_sees_no_sealed_val
         for folded in page.locator(".files-folded").all():
             folded.locator("summary").click()
             expect(folded.frame_locator("iframe").get_by_alt_text("Page 1")).to_be_visible()
+        page.evaluate("scrollTo(0, 0)")
         screenshots(page, "reminders")
         owner.approve_all(*owner.call("gate.list", state="held")["holds"])
         told.append(mcp.call("gate_list"))

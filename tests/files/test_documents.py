@@ -137,6 +137,7 @@ def test_every_missing_value_is_listed_and_nothing_is_made(boss, invoice):
         ("{{ ''.__class__ }}", "not available"),
         ("{% include 'other.md' %}", "template: "),
         ("one\n{% if %}", "line 2"),
+        ("\n", "is empty"),
         ("\U0010fffd", "font"),
     ],
 )

@@ -64,6 +64,8 @@ async def _template(call: Call, place: str) -> tuple[bytes, bool]:
         raise Invalid(f"template: {file.name} is not a .docx or .md file.")
     if (text := content.decode(raw)) is None:
         raise Invalid(f"template: {file.name} is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        raise Invalid(f"template: {file.name} is empty.")
     return text.encode(), False
 
 
