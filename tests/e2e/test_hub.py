@@ -458,9 +458,9 @@ def test_each_member_reaches_the_server_with_their_own_token(space, upstream):
     for name in ("First", "Second"):
         member = space.add_person(name)
         assert "Link yours first" in member.error("wiki.search")["message"]
-        member.do("connections.link", name="wiki", secrets={"mine": f"token of {name}"})
+        member.do("connections.link", name="wiki", secrets={"mine": f"own token of {name}"})
         assert "token of" not in text_of(member.call("wiki.search"))
-        assert upstream.requests[-1].headers["Authorization"] == f"Bearer token of {name}"
+        assert upstream.requests[-1].headers["Authorization"] == f"Bearer own token of {name}"
         assert member.error("connections.discover", name="wiki")["code"] == "not_found"
     assert len(upstream.sessions) == 2
 
