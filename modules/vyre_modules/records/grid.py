@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from vyre_adapters.workbook import Cell, read_sheet
 from vyre_kernel.contract import Args, Invalid, TooLarge, limits
@@ -38,7 +38,8 @@ class Layout(Args):
     encoding: (
         Annotated[
             str,
-            Field(pattern=r"^(?i)(utf|cp|windows|iso|latin|mac|shift|euc|gb|big|koi)[\w-]{0,20}$"),
+            Field(pattern=r"^(utf|cp|windows|iso|latin|mac|shift|euc|gb|big|koi)[\w-]{0,20}$"),
+            BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name),
         ]
         | None
     ) = None
