@@ -162,13 +162,19 @@ class Helpers(Args):
 
 @module.tool(kind=Kind.READ, resource="tasks", needs=filtered, internal=True)
 async def needs(call: Call, args: Helpers) -> JsonObject:
-    """Name the tools that a Flow must have for these agents to work under it."""
-    tools = {"tasks.request"}
+    """Say whom these names stand for, and which tools a Flow needs for them to work under it."""
+    tools, found = {"tasks.request"}, dict[str, JsonObject | None](assignee=None, checker=None)
     for field, given in (("assignee", args.assignee), ("checker", args.checker)):
-        if given and access.is_agent(link := await access.resolve(call, field, given)):
-            tools.update(call.use(ToolLists).of(link))
+        if not given:
+            continue
+        link = await access.resolve(call, field, given)
+        named: JsonObject = {"id": link, "name": call.use(Identity).principals[link].name}
+        if access.is_agent(link) and (agent := await access.agent_named(call, link)):
+            tools.update(agent["tools"])
+            named["version"] = agent["version"]
+        found[field] = named
     tools.update(["records.get"] * args.record, ["workspaces.merge"] * args.merge)
-    return {"tools": sorted(tools & call.use(Toolbox).by_name.keys())}
+    return {"tools": sorted(tools & call.use(Toolbox).by_name.keys()), **found}
 
 
 class Remark(OneTask):

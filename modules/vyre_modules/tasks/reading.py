@@ -149,10 +149,11 @@ async def get(call: Call, args: OneTask) -> JsonObject:
 
 @module.tool(kind=Kind.READ, resource="tasks", needs=filtered, person_only=True)
 async def watch(call: Call, args: Args) -> Stream:
-    """Give a task's id each time that it changes."""
+    """Follow tasks as they change: `{"ready": true}`, then `{id}` for each."""
 
     async def items() -> AsyncGenerator[tuple[Need | None, JsonObject], None]:
         with call.use(Signals).changes.listen() as changes:
+            yield None, {"ready": True}
             while need := await changes.get():
                 yield need, {"id": need.resource.removeprefix("tasks/")}
 
