@@ -48,7 +48,9 @@ class Wishes(Args):
     """What it is for, in a line. Planners choose by it."""
     instructions: roster.Markdown | None = None
     """Its AGENTS.md."""
-    skills: roster.Skills | None = None
+    skills: roster.Skills = []
+    """Each is added, or replaces the one of its name."""
+    remove_skills: Annotated[list[roster.Handle], Field(max_length=roster.SKILLS)] = []
     provider: Id | None = None
     account: Id | None = None
     """The model account that pays."""
@@ -105,6 +107,18 @@ def _tools(call: Call, wished: list[str] | None, old: Agent | None) -> list[str]
     return [tool.name for tool in lists.resolve([*wished, *_present(call, ALWAYS)])]
 
 
+def _skills(args: Wishes, before: Settings) -> list[roster.Skill]:
+    if len({skill.name for skill in args.skills}) < len(args.skills):
+        raise Invalid("skills: two have the same name.")
+    skills = {skill.name: skill for skill in (*before.skills, *args.skills)}
+    for name in args.remove_skills:
+        if skills.pop(name, None) is None:
+            raise Invalid(f"remove_skills: it has no skill {name}.")
+    if len(skills) > roster.SKILLS:
+        raise Limit(f"An agent has at most {roster.SKILLS} skills.")
+    return list(skills.values())
+
+
 async def _projects(call: Call, wished: list[str]) -> dict[str, str]:
     """Their names by their ids."""
     known, found = (await call.call("projects.list", {}))["projects"] if wished else [], {}
@@ -134,11 +148,10 @@ async def _engine(call: Call, args: Wishes, before: Settings, shared: bool) -> J
 
 async def configure(call: Call, args: Wishes, name: str, old: Agent | None) -> Configuration:
     before = old.settings if old else Settings()
-    plain = ("about", "instructions", "skills", "budget", "minutes", "shared")
+    plain = ("about", "instructions", "budget", "minutes", "shared")
     given = {field: value for field in plain if (value := getattr(args, field)) is not None}
+    given["skills"] = _skills(args, before)
     after, shown = before.model_copy(update=given), dict[str, str | int | bool | list[str]]()
-    if len({skill.name for skill in after.skills}) < len(after.skills):
-        raise Invalid("skills: two have the same name.")
     if not old or args.provider or args.account or args.model is not None or args.shared:
         engine = await _engine(call, args, before, after.shared)
         chosen = {field: engine[field] for field in ("provider", "account", "model")}

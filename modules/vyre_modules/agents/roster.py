@@ -39,7 +39,8 @@ class Skill(Args):
     text: Markdown
 
 
-Skills = Annotated[list[Skill], Field(max_length=50)]
+SKILLS = 50
+Skills = Annotated[list[Skill], Field(max_length=SKILLS)]
 
 
 class Settings(Args):

@@ -28,6 +28,7 @@ REMOVE = "rules.remove"
 # With these a person approves, stops things, sees what is going on, and gets rid of a rule.
 BEYOND_RULES = frozenset(
     """gate.approve gate.attachment gate.challenge gate.count gate.get gate.list gate.reject
+    agents.remove goals.cancel tasks.cancel
     gate.settle gate.wait gate.watch gate.withdraw keys.list keys.revoke log.checkpoint
     rules.keep rules.list rules.remove rules.remove_alone rules.why system.pause system.sign_out
     system.status system.tools team.cancel_recovery team.devices team.directory team.recoveries

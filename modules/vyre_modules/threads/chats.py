@@ -18,7 +18,7 @@ from vyre_kernel.contract import (
     limits,
     new_id,
 )
-from vyre_modules.threads import access, journal, reading, seats, sharing, talk
+from vyre_modules.threads import access, journal, named, reading, seats, sharing, talk
 from vyre_modules.threads.access import Id, OneThread, Words, own_thread, the_thread
 from vyre_modules.threads.manifest import module
 
@@ -37,7 +37,7 @@ class Setting(seats.NewSeat):
     """The most tokens that it may use. 0 is no budget."""
 
 
-class NewThread(Setting):
+class NewThread(Setting, named.Choice):
     text: Words = ""
     """A first message."""
 
@@ -65,8 +65,10 @@ async def open_thread(
 @module.tool(kind=Kind.WRITE, resource="threads/new", person_only=True, most_bytes=2 * limits.MIB)
 async def add(call: Call, args: NewThread) -> JsonObject:
     """Start a chat."""
+    call.db.writable = call.db.writing
+    args, agent = await named.chosen(call, args, args.project, [call.chain.person])
     thread, engine = await open_thread(call, args)
-    await seats.add(call, thread, args, engine)
+    await named.seat(call, thread, args, engine, agent)
     if args.text.strip():
         await talk.say(call, thread, args.text)
     return await reading.view(call, thread["id"])
@@ -96,17 +98,14 @@ async def update(call: Call, args: Changes) -> JsonObject:
     return await reading.view(call, args.id)
 
 
-class Joining(OneThread, seats.NewSeat):
+class Joining(OneThread, named.Choice):
     pass
 
 
 @module.tool(kind=Kind.WRITE, resource="threads", needs=own_thread, person_only=True)
 async def add_agent(call: Call, args: Joining) -> JsonObject:
     """Bring another agent into a chat. It answers when a person mentions it."""
-    thread, engine = await access.row_of(call, args.id), await args.settle(call)
-    seat = await seats.add(call, thread, args, engine)
-    joined = f"@{seat['name']} joined: {seat['title']}, {seat['model']}."
-    journal.note(call, args.id, "notice", joined)
+    await named.join(call, await access.row_of(call, args.id), args)
     return await reading.view(call, args.id)
 
 
@@ -152,7 +151,7 @@ async def switch(call: Call, args: Switch) -> JsonObject:
 async def _replace_session(call: Call, thread: Row, seat: Row, engine: JsonObject) -> None:
     """The old session's principal stays, so that what it asked for can still be approved."""
     if seat["agent"]:
-        raise Invalid("provider: a job keeps the provider that it was started with.")
+        raise Invalid("provider: a job or a named agent keeps the provider that it began with.")
     taken = [other["name"] for other in await seats.of(call, thread["id"])]
     renamed = seat["name"] == seat["provider"] and engine["provider"] not in taken
     await call.db.execute(

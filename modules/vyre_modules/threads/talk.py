@@ -23,7 +23,7 @@ from vyre_kernel.contract import (
     new_id,
     to_json,
 )
-from vyre_modules.threads import access, files, journal, seats
+from vyre_modules.threads import access, files, journal, named, seats
 from vyre_modules.threads.access import Id, OneThread, Words, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.rooms import Rooms, wake_on_commit
@@ -35,11 +35,14 @@ _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _MENTION = re.compile(r"(?<![\w@/.])@([A-Za-z][\w-]*)(?![\w/-])")
 
 
+def _mentions(text: str) -> list[str]:
+    return list(dict.fromkeys(name.lower() for name in _MENTION.findall(_CODE.sub(" ", text))))
+
+
 def addressed(text: str, everyone: Sequence[Row]) -> list[Row]:
     """The agents that a person's message mentions, in that order, or else the chat's first."""
     by_name = {seat["name"]: seat for seat in everyone}
-    names = dict.fromkeys(name.lower() for name in _MENTION.findall(_CODE.sub(" ", text)))
-    return [by_name[name] for name in names if name in by_name] or [everyone[0]]
+    return [by_name[name] for name in _mentions(text) if name in by_name] or [everyone[0]]
 
 
 async def enqueue(
@@ -77,6 +80,8 @@ async def say(
     text = call.scrubber.text(text.strip())
     if not text and not attached:
         raise Invalid("text: write a message, or attach a file.")
+    if asker is None:
+        await named.call_in(call, thread, _mentions(text))
     links, everyone = asker or call.chain.lasting.links, await seats.of(call, thread["id"])
     (author,) = call.use(Identity).describe([call.chain.person if asker is None else links[-1]])
     message: JsonObject = {"author": {"id": author["id"], "name": author["name"]}, "text": text}

@@ -14,14 +14,16 @@ _PAGE = 5000
 _MESSAGES = 20  # How many are shown at first, and added by "Show earlier".
 
 
-async def _choices(visit: Visit) -> JsonObject:
+async def engine_choices(visit: Visit) -> JsonObject:
     """What a form offers for an agent: the programs that some account can serve."""
     if not await visit.may("providers.list"):
-        return {"programs": {}, "accounts": {}, "models": []}
+        return {"programs": {}, "accounts": {}, "models": [], "named": {}}
     listing = await visit.call("providers.list")
     apis = {api for account in listing["accounts"] for api in account["apis"]}
     served = [one for one in listing["programs"] if apis and one["api"] in (None, *apis)]
+    agents = (await visit.call("agents.list"))["agents"] if await visit.may("agents.list") else []
     return {
+        "named": {agent["name"]: f"@{agent['name']}" for agent in agents if agent["usable"]},
         "programs": {
             one["name"]: one["title"] + ("" if one["state"] == "ready" else " (not installed)")
             for one in sorted(served, key=lambda one: one["state"] != "ready")
@@ -31,7 +33,7 @@ async def _choices(visit: Visit) -> JsonObject:
     }
 
 
-async def _projects(visit: Visit) -> dict[str, str]:
+async def project_names(visit: Visit) -> dict[str, str]:
     if not await visit.may("projects.list"):
         return {}
     return {one["id"]: one["name"] for one in (await visit.call("projects.list"))["projects"]}
@@ -46,7 +48,7 @@ async def chats(visit: Visit) -> Response:
     else:
         which = {"archived": view == "archived", "jobs": view == "jobs"}
         found |= await visit.call("threads.list", **which, cursor=visit.query("cursor"))
-    choices, projects = await _choices(visit), await _projects(visit)
+    choices, projects = await engine_choices(visit), await project_names(visit)
     return await visit.page("chats/list.html", **found, **choices, projects=projects, view=view)
 
 
@@ -65,8 +67,8 @@ async def chat(visit: Visit) -> Response:
         holds=holds[::-1],
         questions=[question for question in questions if question["thread"] == thread["id"]],
         teammates={one["id"]: one["name"] for one in names if one["kind"] == "person"},
-        projects=await _projects(visit),
-        **await _choices(visit),
+        projects=await project_names(visit),
+        **await engine_choices(visit),
     )
 
 

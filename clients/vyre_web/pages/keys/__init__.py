@@ -19,7 +19,7 @@ _CLIENTS = tomllib.loads(_CLIENTS_FILE.read_text("utf-8"))
 _LABELS = {name: f"{how['do']} {how.get('file', 'this')}" for name, how in _CLIENTS.items()}
 
 
-async def _offered(visit: Visit) -> dict[str, list[JsonObject]]:
+async def offered_tools(visit: Visit) -> dict[str, list[JsonObject]]:
     """The tools that an agent can have, by the first part of their names."""
     groups: dict[str, list[JsonObject]] = {}
     for name, tool in sorted((await visit.tools()).items()):
@@ -33,7 +33,7 @@ async def keys(visit: Visit) -> Response:
     listed = await visit.call("keys.list")
     return await visit.page(
         "keys/list.html",
-        groups=await _offered(visit),
+        groups=await offered_tools(visit),
         labels=_LABELS,
         clients=json.dumps(_CLIENTS),
         **listed,
@@ -44,5 +44,5 @@ async def keys(visit: Visit) -> Response:
 async def tools(visit: Visit) -> Response:
     for key in (await visit.call("keys.list"))["keys"]:
         if key["agent"] == visit.path["agent"]:
-            return await visit.page("keys/tools.html", groups=await _offered(visit), key=key)
+            return await visit.page("keys/tools.html", groups=await offered_tools(visit), key=key)
     raise NotFound("no such agent")
