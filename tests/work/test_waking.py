@@ -130,8 +130,10 @@ def test_a_pause_delays_a_job_and_loses_nothing(office):
     reaches(owner, later, "done")
 
 
-def test_jobs_past_the_cap_queue_and_a_lease_runs_out_but_not_while_down(tmp_path, monkeypatch):
+def test_no_job_passes_its_caps_or_its_lease_but_down_time_is_free(tmp_path, monkeypatch):
     monkeypatch.setattr("vyre_modules.tasks.bounds.JOBS_AT_ONCE", 1)
+    monkeypatch.setattr("vyre_modules.tasks.bounds.HAND_OFFS", 0)
+    monkeypatch.setattr("vyre_modules.tasks.bounds.DEPTH", 0)
     modules = ("agents", "connections", "projects", "providers", "tasks", "threads", "web")
     with JobModels() as models, LocalSpace(tmp_path / "home", *modules) as space:
         owner = space.set_up()
@@ -139,7 +141,9 @@ def test_jobs_past_the_cap_queue_and_a_lease_runs_out_but_not_while_down(tmp_pat
         add_account(owner, models)
         owner.do("agents.add", name="clerk", provider="claude", minutes=5)
         models.doing("Slow", pause := Pause(), Say("", Pause()))
-        models.doing("Next", *finish())
+        owner.do("agents.add", name="editor", provider="claude")
+        looping = Tool("tasks_hand_on", to="editor"), Tool("tasks_request", title="More")
+        models.doing("Next", *looping, *finish())
         slow, following = ask(owner, "Slow"), ask(owner, "Next")
         eventually(pause.reached.is_set)
         assert owner.call("tasks.get", id=following)["job"] == "queued"
@@ -152,4 +156,6 @@ def test_jobs_past_the_cap_queue_and_a_lease_runs_out_but_not_while_down(tmp_pat
 
         assert "limit of 5 minutes" in reaches(owner, slow, "stuck")["reason"]
         reaches(owner, following, "done")
+        assert "hand a task on at most 0 times" in models.told("Next")[-1]
+        assert "at most 0 levels deep" in models.told("Next")[-1]
         assert space.complaints() == []

@@ -19,10 +19,13 @@ def state(task: JsonObject) -> str:
 
 def follow(noun: str, which: str, ended: Callable[[JsonObject], bool]) -> JsonObject:
     """A task or a goal, once it has `ended`."""
+    now = None
     with output.progress("Waiting"):
         for change in calls.client().stream(f"{noun}.watch", {}):
-            if change.get("id", which) == which and ended(
-                now := calls.call(f"{noun}.get", id=which)
-            ):
-                return now
-    output.fail(f"Vyre stopped. Once it is up, go on with `vyre {noun} wait {which}`.")
+            if change.get("id", which) == which:
+                now = calls.call(f"{noun}.get", id=which)
+                if ended(now):
+                    break
+    if now is None or not ended(now):
+        output.fail(f"Vyre stopped. Once it is up, go on with `vyre {noun} wait {which}`.")
+    return now

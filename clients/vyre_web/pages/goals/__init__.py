@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.pages.chats import project_names
 from vyre_web.pages.goals.drawing import draw
@@ -17,7 +18,7 @@ area = Area(nav=[Nav("Goals", "/goals", Section.WORK, 6, _TARGET, "goals.list")]
 async def goals(visit: Visit) -> Response:
     found = await visit.call("goals.list", cursor=visit.query("cursor"))
     agents = {agent["id"]: f"@{agent['name']}" for agent in await usable_agents(visit)}
-    choices = {"agents": agents, "projects": await project_names(visit)}
+    choices: JsonObject = {"agents": agents, "projects": await project_names(visit)}
     return await visit.page("goals/list.html", **found, **choices, icon=_TARGET)
 
 

@@ -41,14 +41,14 @@ async def tasks(visit: Visit) -> Response:
     view = visit.query("view") if visit.query("view") in _VIEWS else None
     wanted = {name: visit.query(name) for name in ("cursor", "search", "record", "assignee")}
     found = await visit.call("tasks.list", **_VIEWS[view], **wanted)
-    choices = {"doers": await _doers(visit), "projects": await project_names(visit)}
+    choices: JsonObject = {"doers": await _doers(visit), "projects": await project_names(visit)}
     return await visit.page("tasks/list.html", **found, **choices, view=view)
 
 
 @area.page("/tasks/{id}")
 async def task(visit: Visit) -> Response:
     found = await visit.call("tasks.get", id=visit.path["id"])
-    choices = {"doers": await _doers(visit), "projects": await project_names(visit)}
+    choices: JsonObject = {"doers": await _doers(visit), "projects": await project_names(visit)}
     return await visit.page("tasks/task.html", task=found, **choices)
 
 
