@@ -1,28 +1,31 @@
 """The caller check: which requests are served at all, and whose they are."""
 
 import asyncio
-from urllib.parse import urlsplit
+import hmac
 
 from starlette.requests import cookie_parser
 
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Limit, Unauthenticated, VyreError
+from vyre_kernel.front import host_of
 from vyre_kernel.space import Space
 
 Headers = dict[bytes, bytes]
 
 
 class Callers:
-    def __init__(self, space: Space, port: int) -> None:
-        self._space = space
-        url = urlsplit(space.about.url)
-        self.secure = url.scheme == "https"
+    """Those at one address. Only with the loopback `port` do they count as local."""
+
+    def __init__(self, space: Space, url: str, port: int | None = None) -> None:
+        self._space, self.url, self.host = space, url, host_of(url)
+        self.secure = url.startswith("https:")
         # Cookies ignore ports, so two Spaces on one machine need different names.
         self.cookie = f"{'__Host-' if self.secure else ''}vyre-{space.about.space}"
         # Fixed lists. Comparing Origin with Host would pass under DNS rebinding.
-        self._hosts = {b"localhost", b"127.0.0.1", (url.hostname or "").encode()}
-        origins = (space.about.url, f"http://localhost:{port}", f"http://127.0.0.1:{port}")
+        local = () if port is None else ("localhost", "127.0.0.1")
+        self._hosts = {host.encode() for host in (self.host, *local)}
+        origins = (url, *(f"http://{host}:{port}" for host in local))
         self._origins = {origin.encode() for origin in origins}
         self._failures = limits.RateLimit(limits.FAILED_SIGN_INS_PER_MINUTE, "failed sign-ins")
         self._refused = 0
@@ -37,7 +40,14 @@ class Callers:
 
     def check_origin(self, headers: Headers) -> None:
         if (origin := headers.get(b"origin")) is not None and origin not in self._origins:
-            raise self.refuse(f"This request comes from another site than {self._space.about.url}.")
+            raise self.refuse(f"This request comes from another site than {self.url}.")
+
+    def check_outsider(self, headers: Headers) -> None:
+        if self.foreign_host(headers) is not None:
+            raise self.refuse(f"This connection is for {self.host}, and no other host name.")
+        token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")[2].strip()
+        if hmac.compare_digest(token.encode(), self._space.keyring.cli_token.encode()):
+            raise self.refuse("The server's own key works only on the server. Use `vyre login`.")
 
     def chain(self, headers: Headers, method: str) -> Chain:
         if (authorization := headers.get(b"authorization")) is not None:

@@ -21,6 +21,7 @@ from vyre_door import registry
 from vyre_door.app import App
 from vyre_door.door import Door
 from vyre_door.logs import DaemonLog
+from vyre_door.outside import Outside, OutsideProtocol
 from vyre_door.settings import Settings, checked_url
 from vyre_kernel.errors import CannotStart, VyreError
 from vyre_kernel.home import Home, write_durably
@@ -48,11 +49,16 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self._space, self._on_ready = space, on_ready
+        self._space, self._on_ready, self._stop = space, on_ready, asyncio.Event()
+        space.front.http = self._outside
+
+    def _outside(self, url: str, *, site: bool = False) -> asyncio.Protocol:
+        if self._stop.is_set():
+            raise ConnectionError("the daemon is stopping")
+        return OutsideProtocol(self.config, self.server_state, {"outside": Outside(url, site)})
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        self._stop = asyncio.Event()
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, self._stop.set)
         yield
@@ -125,10 +131,11 @@ async def _serve(
         async with open_space(home, settings.address) as space:
             log.scrubber = space.scrubber
             app = App(Door(space), settings.port)
+            server = _Server(app, space, ready)
             async with space.running(registry.installed_modules()):
                 async with space.work() as work:
                     work.emit("daemon.started", "space", version=version("vyre"), url=state["url"])
-                await _Server(app, space, ready).serve(listeners)
+                await server.serve(listeners)
                 await app.close()
         structlog.get_logger().info("stopped")
 

@@ -8,7 +8,7 @@ from starlette.types import Receive, Send
 from vyre_door.callers import Callers, Headers
 from vyre_door.wire import read_body, send_json
 from vyre_kernel import limits
-from vyre_kernel.entrance import SignIn
+from vyre_kernel.entrance import Browser, SignIn
 from vyre_kernel.errors import BadProof, NotFound, Unauthenticated
 from vyre_kernel.shapes import Args, Line, invalid
 from vyre_kernel.space import Space
@@ -36,36 +36,36 @@ class Login(Args):
 
 
 class SignInRoutes:
-    def __init__(self, space: Space, callers: Callers) -> None:
-        self._space, self._callers = space, callers
+    def __init__(self, space: Space) -> None:
+        self._space = space
 
-    async def serve(self, step: str, headers: Headers, receive: Receive, send: Send) -> None:
+    async def serve(self, callers: Callers, step: str, headers: Headers, receive: Receive, send: Send) -> None:
         body = await read_body(headers, receive, limits.SIGN_IN_BYTES)
         try:
-            outcome = await self._take(step, headers, body)
+            outcome = await self._take(step, Browser(_browser(headers), callers.host), body)
         except (BadProof, Unauthenticated) as error:
-            raise self._callers.failed_sign_in(error) from None
+            raise callers.failed_sign_in(error) from None
         if not isinstance(outcome, SignIn):
             await send_json(send, 200, to_json(outcome))
             return
         reply = {"person": outcome.person}
         if outcome.recovery_code:
             reply["recovery_code"] = outcome.recovery_code
-        await send_json(send, 200, to_json(reply), [self._callers.set_cookie(outcome.token)])
+        await send_json(send, 200, to_json(reply), [callers.set_cookie(outcome.token)])
 
-    async def _take(self, step: str, headers: Headers, body: bytes) -> SignIn | JsonObject:
+    async def _take(self, step: str, browser: Browser, body: bytes) -> SignIn | JsonObject:
         entrance = self._space.entrance
         if step == "enrol/options":
             newcomer = _read(body, Newcomer)
-            return await entrance.enrol_options(newcomer.code, newcomer.name.strip())
+            return await entrance.enrol_options(newcomer.code, newcomer.name.strip(), browser.host)
         if step == "enrol":
             enrolment = _read(body, Enrolment)
-            return await entrance.enrol(enrolment.code, enrolment.credential, _browser(headers))
+            return await entrance.enrol(enrolment.code, enrolment.credential, browser)
         if step == "login/options":
             _read(body, Args)
-            return await entrance.login_options()
+            return await entrance.login_options(browser.host)
         if step == "login":
-            return await entrance.login(_read(body, Login).credential, _browser(headers))
+            return await entrance.login(_read(body, Login).credential, browser)
         raise NotFound("no such route")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vyre_kernel.errors import BadProof, Invalid, NotFound
+from vyre_kernel.front import host_of
 from vyre_kernel.holds import quorums_of
 from vyre_kernel.passkeys import Claim
 from vyre_kernel.store import Row
@@ -25,7 +26,12 @@ class Approvals:
 
     async def challenge(self, work: Work, listed: Listed) -> JsonObject:
         claim = self._claim(work, await self._waiting(work, listed))
-        return await self._space.passkeys.request_options(work, claim, work.chain.person)
+        space = self._space
+        device = space.identity.principals.get(work.chain.last("device") or "")
+        host = device.details.get("host") if device else None
+        if host not in map(host_of, space.front.addresses):
+            host = space.passkeys.host
+        return await space.passkeys.request_options(work, claim, work.chain.person, str(host))
 
     async def sign(self, work: Work, listed: Listed, credential: JsonObject) -> asyncio.Event:
         """Records the proof. The event is set once the acts that it completes have run."""

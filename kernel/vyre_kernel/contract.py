@@ -30,10 +30,12 @@ from vyre_kernel.flows.engine import Flows
 from vyre_kernel.flows.expressions import Expression, expression
 from vyre_kernel.flows.reading import Unsound
 from vyre_kernel.flows.vocabulary import Errand
+from vyre_kernel.front import Front, TlsService, Way, host_of
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need
 from vyre_kernel.holds import ROWS as HOLD_ROWS
 from vyre_kernel.holds import Holds, HoldView
+from vyre_kernel.home import write_durably
 from vyre_kernel.identity import Identity, Principal, fingerprint
 from vyre_kernel.jobs import Jobs
 from vyre_kernel.kinds import ALWAYS_ASK, Kind

@@ -28,6 +28,11 @@ class SignIn(NamedTuple):
     recovery_code: str | None = None
 
 
+class Browser(NamedTuple):
+    name: str
+    host: str  # Where it has the app open.
+
+
 class Entrance:
     def __init__(
         self,
@@ -95,14 +100,14 @@ class Entrance:
         await self.withdraw_codes(work, "recovery", person)
         return await self.issue_code(work, "recovery", person)
 
-    async def enrol_options(self, code: str, name: str) -> JsonObject:
+    async def enrol_options(self, code: str, name: str, host: str) -> JsonObject:
         async with self._work(writable=False) as work:
             person = (await self._code(work, code))["person"]
         if known := self._identity.principals.get(person):
             name = known.name
-        return self._passkeys.creation_options(self._enrol(person, name), person, name, work.now)
+        return self._passkeys.creation_options(self._enrol(person, name), person, name, work.now, host)
 
-    async def enrol(self, code: str, credential: JsonObject, browser: str) -> SignIn:
+    async def enrol(self, code: str, credential: JsonObject, browser: Browser) -> SignIn:
         async with self._work() as work:
             row = await self._code(work, code)
             person, name = row["person"], self._passkeys.name_in(credential)
@@ -122,11 +127,11 @@ class Entrance:
                 recovery_code = await self.renew_recovery_code(work, person)
             return SignIn(await self._sign_in(work, person, browser), person, recovery_code)
 
-    async def login_options(self) -> JsonObject:
+    async def login_options(self, host: str) -> JsonObject:
         async with self._work(writable=False) as work:
-            return await self._passkeys.request_options(work, self._login(), None)
+            return await self._passkeys.request_options(work, self._login(), None, host)
 
-    async def login(self, credential: JsonObject, browser: str) -> SignIn:
+    async def login(self, credential: JsonObject, browser: Browser) -> SignIn:
         async with self._work() as work:
             person = (await self._passkeys.verify(work, self._login(), credential, None)).person
             work.chain = Chain((person,))
@@ -158,10 +163,10 @@ class Entrance:
         await self._identity.add_credential(work, cli.id, hashed, "bearer", None)
         work.db.on_commit(partial(self._home.setup_code.unlink, missing_ok=True))
 
-    async def _sign_in(self, work: Work, person: str, browser: str) -> str:
+    async def _sign_in(self, work: Work, person: str, browser: Browser) -> str:
         token, expires = secrets.token_urlsafe(32), work.now + limits.SIGN_IN_LIFE
-        details = {"type": SIGN_IN, "expires": expires}
-        device = Principal(new_id("device:"), browser, person, (DEVICE,), details, work.now)
+        details = {"type": SIGN_IN, "expires": expires, "host": browser.host}
+        device = Principal(new_id("device:"), browser.name, person, (DEVICE,), details, work.now)
         await self._identity.save(work, device)
         await self._identity.add_credential(work, device.id, fingerprint(token), "cookie", expires)
         return token

@@ -14,6 +14,7 @@ from vyre_kernel.blobs import Blobs
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Conflict, NotFound
 from vyre_kernel.grants import Need
+from vyre_kernel.front import Front
 from vyre_kernel.identity import Identity
 from vyre_kernel.notifier import Notifier
 from vyre_kernel.states import MOVES, OPEN, UNDER_WAY, State
@@ -92,13 +93,13 @@ def approval_columns(chain: Chain, verdict: Verdict) -> tuple[str, str]:
 
 
 class Holds:
-    def __init__(self, url: str, identity: Identity, blobs: Blobs) -> None:
-        self._url, self._identity, self._blobs = url, identity, blobs
+    def __init__(self, front: Front, identity: Identity, blobs: Blobs) -> None:
+        self._front, self._identity, self._blobs = front, identity, blobs
         self.changes: Notifier[Change] = Notifier()
         identity.on_revoke.append(self._withdraw_all)
 
     def url(self, hold: str) -> str:
-        return f"{self._url}/holds/{hold}"
+        return f"{self._front.url}/holds/{hold}"
 
     async def get(self, work: Work, hold: str) -> Row:
         if (row := await work.db.row("SELECT * FROM holds WHERE id = ?", hold)) is None:

@@ -9,15 +9,18 @@ import os
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, NamedTuple
 
 from vyre_kernel import limits
 from vyre_kernel.errors import BadProof, VyreError
+from vyre_kernel.front import Front, host_of
 from vyre_kernel.seal import Seal
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, to_json
 from vyre_proof import digests
+
+if TYPE_CHECKING:
+    from webauthn.helpers.structs import CollectedClientData
 
 _TRANSPORTS = ("usb", "nfc", "ble", "smart-card", "hybrid", "internal")
 
@@ -37,16 +40,20 @@ class Proof(NamedTuple):
 class Passkeys:
     """`webauthn` is imported where it is used: it is slow to load, and most calls skip it."""
 
-    def __init__(self, url: str, seal: Seal, epoch: Callable[[], str]) -> None:
-        self.origin, self.host = url, urlsplit(url).hostname or ""
-        self._seal, self._epoch = seal, epoch
+    def __init__(self, front: Front, seal: Seal, epoch: Callable[[], str]) -> None:
+        self._front, self._seal, self._epoch = front, seal, epoch
 
-    def creation_options(self, claim: Claim, person: str, name: str, now: int) -> JsonObject:
+    @property
+    def host(self) -> str:
+        """Of the address in links."""
+        return host_of(self._front.url)
+
+    def creation_options(self, claim: Claim, person: str, name: str, now: int, host: str) -> JsonObject:
         from webauthn import generate_registration_options
         from webauthn.helpers import options_to_json_dict, structs
 
         options = generate_registration_options(
-            rp_id=self.host,
+            rp_id=host,
             rp_name="Vyre",
             user_id=person.encode(),
             user_name=name,
@@ -60,13 +67,13 @@ class Passkeys:
         )
         return options_to_json_dict(options)
 
-    async def request_options(self, work: Work, claim: Claim, person: str | None) -> JsonObject:
+    async def request_options(self, work: Work, claim: Claim, person: str | None, host: str) -> JsonObject:
         from webauthn import generate_authentication_options
         from webauthn.helpers import base64url_to_bytes, options_to_json_dict, structs
 
         usable = "SELECT id, transports FROM passkeys WHERE person = ? AND host = ?"
         options = generate_authentication_options(
-            rp_id=self.host,
+            rp_id=host,
             challenge=self._issue(claim, work.now),
             timeout=limits.CHALLENGE_LIFE,
             user_verification=structs.UserVerificationRequirement.REQUIRED,
@@ -75,7 +82,7 @@ class Passkeys:
                     id=base64url_to_bytes(passkey),
                     transports=[structs.AuthenticatorTransport(t) for t in from_json(transports)],
                 )
-                for passkey, transports in await work.db.rows(usable, person, self.host)
+                for passkey, transports in await work.db.rows(usable, person, host)
             ],
         )
         return options_to_json_dict(options)
@@ -87,14 +94,15 @@ class Passkeys:
     async def register(self, work: Work, claim: Claim, person: str, credential: JsonObject) -> None:
         from webauthn import verify_registration_response
 
+        origin, host = self._place(credential)
         with _as_bad_proof():
             signed = _signed_challenge(credential)
             challenge = self._recognise(signed[: digests.CHALLENGE_SIZE], claim, work.now)
             made = verify_registration_response(
                 credential=credential,
                 expected_challenge=signed,
-                expected_rp_id=self.host,
-                expected_origin=self.origin,
+                expected_rp_id=host,
+                expected_origin=origin,
                 require_user_verification=True,
             )
             offered = credential["response"].get("transports") or ()
@@ -103,14 +111,14 @@ class Passkeys:
         passkey = _base64url(made.credential_id)
         added = await work.db.execute(
             "INSERT OR IGNORE INTO passkeys VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) RETURNING 1",
-            *(passkey, person, self.host, made.credential_public_key, made.sign_count),
+            *(passkey, person, host, made.credential_public_key, made.sign_count),
             *(to_json(transports).decode(), made.credential_backed_up, work.now),
         )
         if not added:
             raise BadProof("That passkey is already registered.")
         public_key = _base64url(made.credential_public_key)
         work.emit(
-            "passkey.added", f"principals/{person}", id=passkey, host=self.host, key=public_key
+            "passkey.added", f"principals/{person}", id=passkey, host=host, key=public_key
         )
         work.db.anchored = True
 
@@ -120,21 +128,22 @@ class Passkeys:
         """Checks a signature over `claim`, by `person` if one is given, and spends its nonce."""
         from webauthn import verify_authentication_response
 
+        origin, host = self._place(credential)
         passkey = await work.db.row(
             """SELECT passkeys.* FROM passkeys JOIN principals ON principals.id = passkeys.person
                WHERE passkeys.id = ? AND host = ? AND revoked IS NULL""",
-            *(str(credential.get("id")), self.host),
+            *(str(credential.get("id")), host),
         )
         if passkey is None or person not in (None, passkey["person"]):
-            raise BadProof(f"That is not one of your passkeys for {self.host}.")
+            raise BadProof(f"That is not one of your passkeys for {host}.")
         with _as_bad_proof():
             signed = _signed_challenge(credential)
             challenge = self._recognise(signed, claim, work.now)
             checked = verify_authentication_response(
                 credential=credential,
                 expected_challenge=signed,
-                expected_rp_id=self.host,
-                expected_origin=self.origin,
+                expected_rp_id=host,
+                expected_origin=origin,
                 credential_public_key=passkey["public_key"],
                 credential_current_sign_count=passkey["sign_count"],
                 require_user_verification=True,
@@ -148,7 +157,7 @@ class Passkeys:
         evidence = {
             "statement": digests.statement(claim.words, challenge.nonce, challenge.expires),
             "passkey": {"id": passkey["id"], "key": _base64url(passkey["public_key"])},
-            "origin": self.origin,
+            "origin": origin,
             **{part: credential["response"][part] for part in parts},
         }
         return Proof(passkey["person"], evidence)
@@ -172,6 +181,13 @@ class Passkeys:
         await work.db.execute("DELETE FROM passkeys WHERE person = ? AND id = ?", person, passkey)
         work.emit("passkey.removed", f"principals/{person}", id=passkey)
         work.db.anchored = True
+
+    def _place(self, credential: JsonObject) -> tuple[str, str]:
+        """The address that it must have been used at, and its host: its own, if that is ours."""
+        with _as_bad_proof():
+            claimed = _client_data(credential).origin
+        origin = claimed if claimed in self._front.addresses else self._front.url
+        return origin, host_of(origin)
 
     def _issue(self, claim: Claim, now: int) -> bytes:
         return self._challenge(claim, os.urandom(16), now + limits.CHALLENGE_LIFE).encode()
@@ -200,12 +216,16 @@ async def _spend(work: Work, challenge: digests.Challenge) -> None:
 
 
 def _signed_challenge(credential: JsonObject) -> bytes:
+    return _client_data(credential).challenge
+
+
+def _client_data(credential: JsonObject) -> "CollectedClientData":
     from webauthn.helpers import base64url_to_bytes, parse_client_data_json
 
     client = parse_client_data_json(base64url_to_bytes(credential["response"]["clientDataJSON"]))
     if client.cross_origin:
         raise BadProof("The passkey was used inside another site's page.")
-    return client.challenge
+    return client
 
 
 @contextmanager
