@@ -35,7 +35,6 @@ class Site:
         by_name = {name: card for area in self.areas for name, card in area.cards.items()}
         self.templates.globals.update(
             static=self.assets.url,
-            origin=door.space.about.url,
             icons=ICONS,
             hold_card=cards.renderer(by_name),
         )

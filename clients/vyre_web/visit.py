@@ -76,6 +76,8 @@ class Visit:
         tools = await self.tools() if self.chain else {}
         common = {
             "url": self.request.url,
+            "origin": self.site.door.space.about.url,
+            "address": self.request.scope["address"],
             "query": self.request.query_params,
             "may": tools.__contains__,
             "person": self.chain and self.chain.person,

@@ -84,5 +84,5 @@ def _listen(options: Options, port: int) -> socket.socket:
     except OSError as error:
         raise CannotRelay(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
-            " `vyre service install-relay` gives it the right to ports 80 and 443."
+            " Choose another, or run it with `vyre service install-relay`."
         ) from None

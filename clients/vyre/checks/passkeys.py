@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vyre.checks import Finding, Scene
-from vyre.shell.passkeys import stranded
+from vyre.shell.passkeys import stranded, usable
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -12,4 +12,4 @@ def check(scene: Scene) -> Iterator[Finding]:
     if trouble := stranded(scene.status):
         yield Finding("fail", trouble)
     else:
-        yield Finding("ok", f"You have a passkey for {scene.status['url']}")
+        yield Finding("ok", f"You have a passkey for {' and '.join(usable(scene.status))}")

@@ -13,7 +13,7 @@ import typer
 from vyre.client import RESTART_SECONDS, RETRY_SECONDS
 from vyre.endpoints import Remote
 from vyre.home import SERVICE_HOME, SERVICE_UNIT, Home
-from vyre.shell import daemon, inputs, output, systemd
+from vyre.shell import daemon, inputs, output, relays, systemd
 
 app = typer.Typer(help="Run Vyre under systemd, as an OS user of its own.")
 
@@ -96,6 +96,55 @@ def uninstall(root: Root = _LIVE, yes: inputs.Yes = False) -> None:
     if root == _LIVE:
         systemd.run("systemctl", "daemon-reload")
     output.answer({"home": str(SERVICE_HOME)}, f"Removed. Your data stays in {SERVICE_HOME}")
+
+
+@app.command()
+def install_relay(
+    domain: relays.Domain = None, root: Root = _LIVE, yes: inputs.Yes = False
+) -> None:
+    """Install and start `vyre relay` as a service. Run it again to upgrade."""
+    from vyre_relay.process import CannotRelay, Options
+
+    root = root.resolve()
+    _require_system(root, "install-relay")
+    names = _under(root, relays.NAMES)
+    try:
+        Options(names if names.exists() else Path(os.devnull), domain).read_names()
+    except CannotRelay as error:
+        output.fail(str(error))
+    if root == _LIVE:
+        systemd.check_interpreter()
+    inputs.confirm(f"Copy the code to {relays.CODE}, and listen on ports 80 and 443?", yes)
+    with output.progress("Copying the code"), _replacing(_under(root, relays.CODE)) as draft:
+        systemd.copy_code(draft)
+    if not names.exists():
+        _write(names, "# NAME ID, one a line. `vyre expose id` gives a server's id.\n", 0o644)
+        names.parent.chmod(0o755)
+    _write(_under(root, relays.UNIT), relays.unit_text(domain), 0o644)
+    systemd.run("systemctl", f"--root={root}", "enable", relays.UNIT.name)
+    if root == _LIVE:
+        systemd.run("systemctl", "daemon-reload")
+        systemd.run("systemctl", "restart", relays.UNIT.name)
+    output.answer(
+        {"names": str(relays.NAMES)},
+        f"Installed. List servers in {relays.NAMES}, then `sudo systemctl reload vyre-relay`.",
+    )
+
+
+@app.command()
+def uninstall_relay(root: Root = _LIVE, yes: inputs.Yes = False) -> None:
+    """Stop and remove the relay's service and its code. Its list of names stays."""
+    root = root.resolve()
+    _require_system(root, "uninstall-relay")
+    if not _under(root, relays.UNIT).exists():
+        output.fail("The relay is not installed. See `vyre service install-relay --help`.")
+    inputs.confirm("Stop the relay? No server can be reached through it then.", yes)
+    if root == _LIVE:
+        systemd.run("systemctl", "stop", relays.UNIT.name)
+    systemd.run("systemctl", f"--root={root}", "disable", relays.UNIT.name)
+    _under(root, relays.UNIT).unlink()
+    shutil.rmtree(_under(root, relays.CODE))
+    output.answer({"names": str(relays.NAMES)}, "Removed.")
 
 
 def _require_system(root: Path, verb: str) -> None:

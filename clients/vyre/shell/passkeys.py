@@ -6,10 +6,16 @@ from vyre.endpoints import is_loopback
 from vyre.replies import JsonObject
 
 
+def usable(status: JsonObject) -> list[str]:
+    """Given `system.status`, the addresses that the caller has a passkey for."""
+    hosts = {passkey["host"] for passkey in status["passkeys"]}
+    return [url for url in status["addresses"] if urlsplit(url).hostname in hosts]
+
+
 def stranded(status: JsonObject) -> str | None:
-    """Given `system.status`, says what to do if none of the caller's passkeys fits its URL."""
+    """Given `system.status`, says what to do if none of the caller's passkeys fits an address."""
     url, hosts = status["url"], sorted({passkey["host"] for passkey in status["passkeys"]})
-    if not hosts or urlsplit(url).hostname in hosts:
+    if not hosts or usable(status):
         return None
     back = '""' if is_loopback(hosts[0]) else f"https://{hosts[0]}"
     return (

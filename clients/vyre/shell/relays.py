@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vyre.shell.systemd import CODE
-
+CODE = Path("/opt/vyre-relay")
 UNIT = Path("/etc/systemd/system/vyre-relay.service")
 NAMES = Path("/etc/vyre-relay/names")
 

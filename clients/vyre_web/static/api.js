@@ -14,7 +14,7 @@ function failure(body) {
   return body?.error ? new Failure(body.error) : unreachable();
 }
 
-async function post(path, body, signal) {
+export async function post(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
   const request = { method: "POST", headers, body: JSON.stringify(body), signal };
   const reply = await fetch(path, request).catch(() => Promise.reject(unreachable()));

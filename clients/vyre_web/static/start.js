@@ -5,7 +5,7 @@ import { watchHolds } from "./notices.js";
 
 // Passkeys work only under the daemon's own host name. Only the browser can tell where it is:
 // a proxy may rewrite the Host header.
-const home = new URL(document.documentElement.dataset.origin);
+const home = new URL(document.documentElement.dataset.address);
 if (location.hostname !== home.hostname) {
   location.replace(home.origin + location.pathname + location.search + location.hash);
 } else {

@@ -1,6 +1,6 @@
 // What an area's script may import.
 
-export { Failure, auth, call, download, load, save, upload } from "./api.js";
+export { Failure, auth, call, download, load, post, save, upload } from "./api.js";
 export { approve } from "./approve.js";
 export { read } from "./fields.js";
 export { onSubmit, outcome, prepare } from "./forms.js";

@@ -10,17 +10,21 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
+from vyre_adapters import web_push
 from vyre_adapters.http import JSON, HttpClient, Login, checked_url
 from vyre_kernel.contract import (
+    About,
     Args,
     Call,
     Conflict,
     Invalid,
     JsonObject,
     Kind,
+    Line,
     Need,
     Permit,
     Route,
+    Seal,
     Secret,
     Upstream,
     destination_of,
@@ -58,7 +62,17 @@ class ByWebhook(Pace):
     """Whether it may lead to a private network. Only an admin may say so."""
 
 
-NewNotice = Annotated[ByMail | ByWebhook, Field(discriminator="kind")]
+class ByPush(Pace):
+    kind: Literal["push"]
+    url: Annotated[Secret, AfterValidator(checked_url)]
+    """The endpoint of a browser's push subscription. It is kept as a secret."""
+    private: bool = False
+    """Whether it may lead to a private network. Only an admin may say so."""
+    device: Annotated[Line, Field(min_length=1, max_length=64)]
+    """What you call that phone or browser."""
+
+
+NewNotice = Annotated[ByMail | ByWebhook | ByPush, Field(discriminator="kind")]
 
 
 class Way(NamedTuple):
@@ -98,7 +112,7 @@ async def _send_mail(call: Call, permit: Permit, settings: JsonObject, words: st
     await smtp.send(permit, server, sender, [settings["to"]], message.as_bytes())
 
 
-async def _prepare_webhook(call: Call, args: ByWebhook) -> Way:
+async def _prepare_webhook(call: Call, args: ByWebhook | ByPush) -> Way:
     host, port = destination_of(args.url)
     inward = args.private or is_loopback(host) or re.fullmatch(r"[0-9.]+|.*:.*", host)
     if inward and not call.may(Need(Kind.ADMIN, "connections")):
@@ -120,7 +134,20 @@ async def _send_webhook(call: Call, permit: Permit, settings: JsonObject, words:
             raise Upstream(f"The webhook answered {response.status}.")
 
 
+async def _prepare_push(call: Call, args: ByPush) -> Way:
+    way = await _prepare_webhook(call, args)
+    settings = {"service": web_push.service_of(args.url)}
+    return way._replace(to=f"{args.device} ({way.to})", settings=settings)
+
+
+async def _send_push(call: Call, permit: Permit, settings: JsonObject, words: str) -> None:
+    sender = web_push.Sender(call.use(Seal), call.use(About).url)
+    endpoint = Login(url=placeholder(SECRET))
+    await sender.push(call.use(HttpClient), permit, endpoint, settings["service"], call.now)
+
+
 KINDS = {
+    "push": NoticeKind(_prepare_push, _send_push),
     "mail": NoticeKind(_prepare_mail, _send_mail),
     "slack": NoticeKind(_prepare_webhook, _send_webhook),
     "webhook": NoticeKind(_prepare_webhook, _send_webhook),

@@ -46,6 +46,7 @@ class Status(TypedDict):
     version: str
     space: str
     url: str
+    addresses: list[str]
     paused: bool
     recovered: bool  # The pause began with `vyre recover`, so only an owner ends it.
     person: str
@@ -62,6 +63,7 @@ async def status(call: Call, args: Args) -> Status:
         "version": version("vyre"),
         "space": about.space,
         "url": about.url,
+        "addresses": about.front.addresses,
         "paused": call.use(Access).policy.paused,
         "recovered": call.use(Access).recovered,
         "person": person,

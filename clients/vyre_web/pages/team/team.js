@@ -4,8 +4,10 @@ const BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const find = (id) => document.getElementById(id);
 let code = "";
 
+export const newCode = () => [...crypto.getRandomValues(new Uint8Array(32))].map((byte) => BASE32[byte % 32]).join("");
+
 prepare("code", async ({ viewed, ...args }) => {
-  const letters = [...crypto.getRandomValues(new Uint8Array(32))].map((byte) => BASE32[byte % 32]).join("");
+  const letters = newCode();
   code = letters.match(/..../g).join("-");
   if (viewed) args.shares = viewed.map((resource) => ({ resource }));
   return { ...args, sha256: await sha256(letters) };
@@ -18,7 +20,7 @@ prepare("group", ({ name, add = [], remove }) => ({
   remove: remove.filter((person) => !add.includes(person)),
 }));
 
-async function draw(canvas, link) {
+export async function draw(canvas, link) {
   const rows = (await call("team.qr", { link })).result?.rows ?? [];
   canvas.width = canvas.height = rows.length;
   const pen = canvas.getContext("2d");
@@ -31,8 +33,8 @@ async function draw(canvas, link) {
   canvas.hidden = rows.length === 0;
 }
 
-on("vyre:done", "form[data-prepare=code]", async ({ dataset: { page, about } }) => {
-  const shown = page ? `${document.documentElement.dataset.origin}/${page}#${code}` : code;
+on("vyre:done", "form[data-prepare=code]", async ({ dataset: { page, about, origin = document.documentElement.dataset.origin } }) => {
+  const shown = page ? `${origin}/${page}#${code}` : code;
   find("code-about").textContent = about;
   find("code").textContent = shown;
   find("code-picture").hidden = true;

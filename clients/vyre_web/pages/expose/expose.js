@@ -1,0 +1,3 @@
+import { prepare } from "../vyre.js";
+
+prepare("address", ({ way, ...args }) => args);
