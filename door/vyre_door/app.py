@@ -86,7 +86,9 @@ class App:
                     return site
         raise self._callers.refuse("Vyre is not served under this host name. See `vyre up --url`.")
 
-    async def _call(self, callers: Callers, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+    async def _call(
+        self, callers: Callers, scope: Scope, headers: Headers, receive: Receive, send: Send
+    ) -> None:
         chain, path, upload = callers.chain(headers, "POST"), scope["path"], None
         if path.startswith(_CALL):
             tool, body = (

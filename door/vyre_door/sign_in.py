@@ -39,7 +39,9 @@ class SignInRoutes:
     def __init__(self, space: Space) -> None:
         self._space = space
 
-    async def serve(self, callers: Callers, step: str, headers: Headers, receive: Receive, send: Send) -> None:
+    async def serve(
+        self, callers: Callers, step: str, headers: Headers, receive: Receive, send: Send
+    ) -> None:
         body = await read_body(headers, receive, limits.SIGN_IN_BYTES)
         try:
             outcome = await self._take(step, Browser(_browser(headers), callers.host), body)

@@ -28,10 +28,10 @@ class Approvals:
         claim = self._claim(work, await self._waiting(work, listed))
         space = self._space
         device = space.identity.principals.get(work.chain.last("device") or "")
-        host = device.details.get("host") if device else None
-        if host not in map(host_of, space.front.addresses):
+        host = device.details.get("host", "") if device else ""
+        if host not in [host_of(url) for url in space.front.addresses]:
             host = space.passkeys.host
-        return await space.passkeys.request_options(work, claim, work.chain.person, str(host))
+        return await space.passkeys.request_options(work, claim, work.chain.person, host)
 
     async def sign(self, work: Work, listed: Listed, credential: JsonObject) -> asyncio.Event:
         """Records the proof. The event is set once the acts that it completes have run."""

@@ -105,7 +105,9 @@ class Entrance:
             person = (await self._code(work, code))["person"]
         if known := self._identity.principals.get(person):
             name = known.name
-        return self._passkeys.creation_options(self._enrol(person, name), person, name, work.now, host)
+        return self._passkeys.creation_options(
+            self._enrol(person, name), person, name, work.now, host
+        )
 
     async def enrol(self, code: str, credential: JsonObject, browser: Browser) -> SignIn:
         async with self._work() as work:

@@ -13,8 +13,8 @@ from vyre_kernel.authorize import Quorum, Verdict
 from vyre_kernel.blobs import Blobs
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Conflict, NotFound
-from vyre_kernel.grants import Need
 from vyre_kernel.front import Front
+from vyre_kernel.grants import Need
 from vyre_kernel.identity import Identity
 from vyre_kernel.notifier import Notifier
 from vyre_kernel.states import MOVES, OPEN, UNDER_WAY, State

@@ -48,7 +48,9 @@ class Passkeys:
         """Of the address in links."""
         return host_of(self._front.url)
 
-    def creation_options(self, claim: Claim, person: str, name: str, now: int, host: str) -> JsonObject:
+    def creation_options(
+        self, claim: Claim, person: str, name: str, now: int, host: str
+    ) -> JsonObject:
         from webauthn import generate_registration_options
         from webauthn.helpers import options_to_json_dict, structs
 
@@ -67,7 +69,9 @@ class Passkeys:
         )
         return options_to_json_dict(options)
 
-    async def request_options(self, work: Work, claim: Claim, person: str | None, host: str) -> JsonObject:
+    async def request_options(
+        self, work: Work, claim: Claim, person: str | None, host: str
+    ) -> JsonObject:
         from webauthn import generate_authentication_options
         from webauthn.helpers import base64url_to_bytes, options_to_json_dict, structs
 
@@ -117,9 +121,7 @@ class Passkeys:
         if not added:
             raise BadProof("That passkey is already registered.")
         public_key = _base64url(made.credential_public_key)
-        work.emit(
-            "passkey.added", f"principals/{person}", id=passkey, host=host, key=public_key
-        )
+        work.emit("passkey.added", f"principals/{person}", id=passkey, host=host, key=public_key)
         work.db.anchored = True
 
     async def verify(

@@ -20,6 +20,7 @@ from vyre_kernel.egress import Egress
 from vyre_kernel.entrance import Entrance
 from vyre_kernel.errors import CannotStart, NotFound
 from vyre_kernel.flows.engine import Flows
+from vyre_kernel.front import Front
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.holds import Holds
 from vyre_kernel.home import Home, Keyring
@@ -42,8 +43,13 @@ from vyre_kernel.worker import Worker
 
 class About(NamedTuple):
     space: str
-    url: str
+    front: Front
     home: Home
+
+    @property
+    def url(self) -> str:
+        """The address in links. It can change while the daemon runs."""
+        return self.front.url
 
 
 class Space:
@@ -52,7 +58,8 @@ class Space:
     serve_mcp: Callable[[Chain, Scope, Receive, Send], Awaitable[None]]
 
     def __init__(self, home: Home, keyring: Keyring, store: Store, url: str, clock: Clock) -> None:
-        self.about = About(keyring.space, url, home)
+        self.front = Front(url)
+        self.about = About(keyring.space, self.front, home)
         self.keyring, self.store, self.clock = keyring, store, clock
         self.scrubber = Scrubber()
         self.log = Log(home, keyring, store)
@@ -60,14 +67,14 @@ class Space:
         self.policy = self.access.policy
         self.rules = Rules(self.policy)
         self.identity = Identity(self.access)
-        self.passkeys = Passkeys(url, keyring.seal, lambda: self.log.epoch)
+        self.passkeys = Passkeys(self.front, keyring.seal, lambda: self.log.epoch)
         self.entrance = Entrance(home, keyring, self.identity, self.passkeys, self.work)
         self.vault = Vault(keyring.seal, self.scrubber)
         self.blobs = Blobs(home.data / "blobs", keyring.seal)
         self.egress = Egress(self.vault)
         self.tools = Toolbox()
         self.tool_lists = ToolLists(self.access, self.tools)
-        self.holds = Holds(url, self.identity, self.blobs)
+        self.holds = Holds(self.front, self.identity, self.blobs)
         self.asking = Asking(self)
         self.approvals = Approvals(self)
         self.worker = Worker(self)
@@ -149,6 +156,7 @@ class Space:
             raise CannotStart(f"Two modules are named {module.name}. Uninstall one.")
         self.gateways[module.name] = gateway = Gateway(self, module.name)
         offered = (
+            self.front,
             *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
             *(self.entrance, self.holds, self.identity, self.keyring.seal, self.log, self.passkeys),
             *(gateway, self.flows, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),

@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-import josepy
 from acme import challenges, client, crypto_util, errors, messages
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from josepy import jwa, jwk
+from josepy.errors import Error as JoseError
 from requests import Response
 
 from vyre_adapters.certificates import Account, Drawer
@@ -29,8 +30,8 @@ def _new_key() -> bytes:
 
 
 class _Network(client.ClientNetwork):
-    def __init__(self, key: josepy.JWK, send: Callable[..., Response]) -> None:
-        super().__init__(key, alg=josepy.ES256)
+    def __init__(self, key: jwk.JWK, send: Callable[..., Response]) -> None:
+        super().__init__(key, alg=jwa.ES256)
         self._send = send
 
     def _send_request(self, method: str, url: str, *args: Any, **kwargs: Any) -> Response:
@@ -65,7 +66,7 @@ class Authority:
             raise Upstream(f"The authority refused: {_words(fault.error)}") from None
         except messages.Error as fault:
             raise Upstream(f"The authority refused: {_words(fault)}") from None
-        except (errors.Error, josepy.Error, ValueError, KeyError):
+        except (errors.Error, JoseError, ValueError, KeyError):
             raise Upstream(f"{self._directory} does not answer as an ACME directory.") from None
         chain = order.fullchain_pem.encode()
         await asyncio.to_thread(self._drawer.keep_certificate, name, key, chain)
@@ -73,7 +74,7 @@ class Authority:
     def _sign_in(self) -> client.ClientV2:
         if not (pem := self._drawer.read("account.key")):
             self._drawer.write("account.key", pem := _new_key())
-        network = _Network(josepy.JWKEC.load(pem), self._request)
+        network = _Network(jwk.JWKEC.load(pem), self._request)
         directory = client.ClientV2.get_directory(self._directory, network)
         acme = client.ClientV2(directory, network)
         try:
@@ -114,7 +115,9 @@ class Authority:
                 f" relay or to this server, and that port 80 is open there. It said: {why}"
             )
 
-    def _request(self, method: str, url: str, headers: dict[str, str], body: str | None) -> Response:
+    def _request(
+        self, method: str, url: str, headers: dict[str, str], body: str | None
+    ) -> Response:
         """Called in a thread."""
         sending = self._send(method, url, headers, body.encode() if body else None)
         return asyncio.run_coroutine_threadsafe(sending, self._loop).result()

@@ -85,7 +85,7 @@ class Relay:
         ticket = secrets.token_hex(16)
         with self._waiting.one(server):
             wire.tell(self._links[server][-1].writer, "visitor", ticket)
-            self._tickets[ticket] = wanted = asyncio.get_running_loop().create_future()
+            wanted = self._tickets[ticket] = asyncio.Future[socket.socket]()
             try:
                 async with asyncio.timeout(limits.OPENING_SECONDS):
                     return await wanted

@@ -3,12 +3,14 @@
 import json
 import os
 import select
+import signal
 import socket
 import ssl
 import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection
 
 import trustme
 
@@ -32,7 +34,9 @@ class Namespace:
         self.cleanup, self._lock = cleanup, threading.Lock()
         self._holder, theirs = socket.socketpair()
         with theirs:
-            process = subprocess.Popen([*making, sys.executable, "-IS", "-c", _HOLDER], stdin=theirs)
+            process = subprocess.Popen(
+                [*making, sys.executable, "-IS", "-c", _HOLDER], stdin=theirs
+            )
         cleanup.callback(process.wait)
         cleanup.enter_context(self._holder)
         self.pid = process.pid
@@ -179,6 +183,32 @@ class Host(Namespace):
                 recorder.join()
 
 
+class Https(HTTPConnection):
+    """From `host`, to a name whose certificate must be good under `trust`."""
+
+    def __init__(self, host, name, trust, port=443):
+        super().__init__(name, port)
+        self._from, self._trust = host, trust
+
+    def connect(self):
+        with self._from.connect(self.host, self.port) as plain:
+            self.sock = self._trust.wrap_socket(plain, server_hostname=self.host)
+
+    def ask(self, path, body=None, **headers):
+        """The status and the text of a GET or, with a body, a POST."""
+        headers = {"Host": self.host, **{k.replace("_", "-"): v for k, v in headers.items()}}
+        method, body = ("GET", None) if body is None else ("POST", json.dumps(body))
+        self.request(method, path, body, headers)
+        self.reply = self.getresponse()
+        return self.reply.status, self.reply.read().decode()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.close()
+
+
 class Relay:
     """`vyre relay` at `relay.test`, for the names in its list and those under its own."""
 
@@ -195,6 +225,15 @@ class Relay:
             options = ("--domain", self.NAME, "--names", self.names)
             self.process = self.host.start(BIN / "vyre", "relay", *options, stdout=log, stderr=log)
         eventually(lambda: self.host.listens(443))
+
+    def allow(self, owner, *names):
+        """Lists these names for the server of `owner`."""
+        server = owner.call("expose.id", relay=self.NAME)["id"]
+        before = self.log.read_text().count("read again")
+        with self.names.open("a") as file:
+            file.writelines(f"{name} {server}\n" for name in names)
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: self.log.read_text().count("read again") > before)
 
     def kill(self):
         self.process.kill()
@@ -230,7 +269,9 @@ class Pebble:
         self.ca = own.cert_pem.bytes().decode()  # Of its own address, not of what it issues.
         with (
             self.host.connect(name, 15000) as plain,
-            ssl.create_default_context(cadata=self.ca).wrap_socket(plain, server_hostname=name) as tls,
+            ssl.create_default_context(cadata=self.ca).wrap_socket(
+                plain, server_hostname=name
+            ) as tls,
             tls.makefile() as reply,
         ):
             tls.sendall(b"GET /roots/0 HTTP/1.0\r\n\r\n")
@@ -241,3 +282,15 @@ class Pebble:
     def arguments(self):
         """Of `expose.add`."""
         return {"authority": self.directory, "ca": self.ca, "private": True}
+
+
+def settled(owner, name, state="ready"):
+    """What `expose.list` says of a name, once it is in that state."""
+
+    def look():
+        listed = owner.call("expose.list")
+        found = [one for one in listed["names"] + listed["sites"] if one["name"] == name]
+        assert state != "ready" or not any(one["state"] == "failed" for one in found), found
+        return next((one for one in found if one["state"] == state), None)
+
+    return eventually(look)

@@ -8,7 +8,9 @@ from vyre.shell import calls, inputs, output
 
 app = typer.Typer(help="Give Vyre a public name, through a relay or on a port of its own.")
 
-Name = Annotated[str, typer.Argument(autocompletion=calls.completer("expose.list", "names", "name"))]
+Name = Annotated[
+    str, typer.Argument(autocompletion=calls.completer("expose.list", "names", "name"))
+]
 
 
 @app.callback(invoke_without_command=True)

@@ -5,7 +5,16 @@ from functools import partial
 from importlib import import_module
 
 from vyre_adapters import network
-from vyre_kernel.contract import Args, Call, Egress, Gateway, JsonObject, Kind, NotFound, Unavailable
+from vyre_kernel.contract import (
+    Args,
+    Call,
+    Egress,
+    Gateway,
+    JsonObject,
+    Kind,
+    NotFound,
+    Unavailable,
+)
 from vyre_modules.expose.exposer import Exposer
 from vyre_modules.expose.manifest import NAMES, module
 

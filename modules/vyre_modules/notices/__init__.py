@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vyre_adapters.http import HttpClient
+from vyre_adapters.web_push import Sender
 from vyre_kernel.contract import (
     About,
     Args,
@@ -24,6 +25,7 @@ from vyre_kernel.contract import (
     ModuleWork,
     NotFound,
     Row,
+    Seal,
     Upstream,
     Vault,
     VyreError,
@@ -38,7 +40,7 @@ from vyre_modules.notices.kinds import KINDS, SECRET, NewNotice
 
 module = Module(
     "notices",
-    services={About, Egress, Gateway, Holds, Jobs, Vault},
+    services={About, Egress, Gateway, Holds, Jobs, Seal, Vault},
     calls={"connections.outbox", "gate.count"},
     migrations=[
         """
@@ -105,7 +107,7 @@ async def _prepare(call: Call, args: NewNotice) -> Notice:
 
 @module.tool(kind=Kind.ADMIN, resource="notices/own", prepare=_prepare, card="notice")
 async def add(call: Call, content: Notice) -> JsonObject:
-    """Be told by mail, Slack or webhook that something needs you. It never says what."""
+    """Be told by push, mail, Slack or webhook that something needs you. It never says what."""
     if len(await _of(call, call.chain.person)) >= EACH:
         raise Limit(f"A person may have {EACH} notices. Remove one first.")
     if content.sealed_value and content.channels:
@@ -128,8 +130,9 @@ async def _of(work: ModuleWork, person: str) -> list[Row]:
 
 @module.tool(kind=Kind.READ, resource="notices/own", person_only=True)
 async def list_(call: Call, args: Args) -> JsonObject:
-    """List your notices, each with its last try."""
+    """List your notices, each with its last try, and give the key to subscribe to Web Push with."""
     return {
+        "push_key": Sender(call.use(Seal), call.use(About).url).public_key,
         "notices": [
             {
                 "id": row["id"],
@@ -141,7 +144,7 @@ async def list_(call: Call, args: Args) -> JsonObject:
                 "error": row["error"],
             }
             for row in await _of(call, call.chain.person)
-        ]
+        ],
     }
 
 

@@ -105,7 +105,9 @@ class Offers:
     def find(self, name: str, now: int) -> Offer:
         offer = self._open.get(name)
         if offer is None or offer.expires <= now:
-            raise Conflict("That request has expired. Run `vyre login` again, or show a new QR code.")
+            raise Conflict(
+                "That request has expired. Run `vyre login` again, or show a new QR code."
+            )
         return offer
 
 
@@ -162,7 +164,9 @@ async def _prepare(call: Call, args: OneOffer) -> Pairing:
         raise NotFound("another person's phone")
     phone = offer.phone_of is not None
     if offer.paired.is_set():
-        raise Conflict("That phone is added already." if phone else "That CLI is logged in already.")
+        raise Conflict(
+            "That phone is added already." if phone else "That CLI is logged in already."
+        )
     return Pairing(
         title="Add a phone to your account" if phone else "Let a CLI act as you",
         request=args.request,

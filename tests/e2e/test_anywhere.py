@@ -1,0 +1,351 @@
+"""A server that accepts no connection, reached through a relay. Each is a host of its own."""
+
+import json
+import os
+import re
+import secrets
+import shlex
+import ssl
+import subprocess
+import threading
+import time
+from base64 import b32encode
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from hashlib import sha256
+from http.client import HTTPException
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness.browser import (
+    FLAGS,
+    PHONE,
+    Browsers,
+    approve_in_dialog,
+    check_accessible,
+    press,
+    screenshots,
+)
+from tests.harness.daemon import eventually
+from tests.harness.network import Https, Network, Pebble, Relay, settled
+from tests.harness.passkey import Passkey
+from tests.harness.programs import program
+from tests.harness.team import invite
+
+NAME = "vyre.example.test"
+URL = f"https://{NAME}"
+IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Safari/604.1"
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("anywhere")
+    with Network(folder / "network") as network:
+        relay, pebble = Relay(network), Pebble(network)
+        server, away = network.host(inbound=False), network.host()
+        daemon = server.daemon(folder / "home")
+        owner = daemon.set_up()
+        relay.host.name(NAME)
+        relay.allow(owner, NAME)
+        owner.do("expose.add", name=NAME, relay=relay.NAME, **pebble.arguments)
+        settled(owner, NAME)
+        agent = owner.add_agent()
+        yield SimpleNamespace(**locals(), key=f"Bearer {agent.key}")
+        assert daemon.complaints() == []
+        assert "Traceback" not in relay.log.read_text()
+
+
+def outside(world, name=NAME):
+    return Https(world.away, name, world.pebble.trust)
+
+
+@pytest.fixture
+def phones(world, browsers, _chromium, tmp_path):
+    """Chromium on the distant host. It trusts the authority's root, and checks all else."""
+    store, launcher, root = tmp_path / ".pki/nssdb", tmp_path / "chromium", tmp_path / "root.pem"
+    store.mkdir(parents=True)
+    root.write_text(world.pebble.root)
+    certutil = [program("certutil"), "-d", f"sql:{store}"]
+    subprocess.run([*certutil, "-N", "--empty-password"], check=True)
+    subprocess.run([*certutil, "-A", "-n", "root", "-t", "C,,", "-i", root], check=True)
+    command = shlex.join(world.away.command(program("chromium")))
+    launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    launcher.chmod(0o700)
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    chromium = _chromium[0].browser_type.launch(
+        executable_path=launcher, args=FLAGS, env=environment
+    )
+    opened = Browsers(chromium)
+    try:
+        yield opened
+    finally:
+        chromium.close()
+    assert opened.problems == []
+
+
+def letter(agent, text):
+    return agent.ask(
+        "gate.request", via="mailbox", to=["client@example.com"], text=text, reason="-"
+    )
+
+
+def test_a_phone_is_added_and_approves_through_a_relay_that_sees_no_plaintext(
+    world, browsers, phones
+):
+    with pytest.raises(TimeoutError):
+        world.away.connect(world.server.address, 443, seconds=0.2)
+    desk = browsers.signed_in(world.owner, "/phone")
+    phone = phones.visitor(URL, viewport=PHONE, user_agent=IPHONE, has_touch=True)
+    words = f"The figures for March are {secrets.token_hex(8)}."
+    with world.relay.host.recording() as packets:
+        press(desk, "Show the QR code")
+        expect(desk.locator("#phone-link")).to_contain_text(URL)
+        screenshots(desk, "phone-code")
+        phone.goto(desk.locator("#phone-link").inner_text())
+        press(phone, "Continue")
+        expect(desk.locator("main .team-words")).to_have_text(
+            phone.locator("#words:visible").inner_text()
+        )
+        check_accessible(phone)
+        screenshots(phone, "phone-words")
+        press(desk, "The words match")
+        approve_in_dialog(desk)
+        press(phone, "Create a passkey")
+        expect(phone.get_by_role("heading", name="On this device")).to_be_visible()
+        check_accessible(phone)
+
+        eventually(lambda: world.owner.call("system.status")["url"] == URL)
+        hold = letter(world.agent, words)
+        assert hold["url"].startswith(URL)
+        phone.goto("/next")  # Where a notification leads.
+        assert phone.url == hold["url"]
+        expect(phone.get_by_text(words).first).to_be_visible()
+        screenshots(phone, "phone-card")
+        press(phone, "Approve")
+        assert world.agent.call("gate.wait", id=hold["id"], seconds=50)["state"] == "done"
+        (cookie,) = phone.context.cookies()
+
+    (mail,) = (world.daemon.home / "data/mailbox/new").iterdir()
+    assert words in mail.read_text()
+    assert world.owner.events("proof.accepted")[-1]["data"]["origin"] == URL
+    seen = b"".join(packets)
+    assert NAME.encode() in seen and len(seen) > 200_000  # It did record the visit.
+    private = (words, cookie["value"], hold["id"], "client@example.com", "HTTP/1.1", "<html")
+    assert [text for text in private if text.encode() in seen] == []
+
+    assert cookie["secure"] and cookie["name"].startswith("__Host-")
+    assert phone.evaluate("navigator.serviceWorker.controller.scriptURL").startswith(URL)
+    assert phone.evaluate("caches.keys()") == []
+    # The old address still signs in and approves, with the old passkey.
+    world.owner.sign_in()
+    assert world.owner.approve(letter(world.agent, "From the desk."))["state"] == "done"
+
+
+def test_a_member_moves_to_the_new_name_and_is_never_locked_out(world, browsers):
+    member = invite(world.owner, "member")
+    assert member.name in settled(world.owner, NAME)["without_passkey"]
+    page = browsers.signed_in(member)
+    page.get_by_role("link", name="Move to the new address").click()
+    check_accessible(page)
+    screenshots(page, "move")
+    press(page, "Add a passkey")
+    approve_in_dialog(page)
+    expect(page.locator("#code")).to_contain_text(f"{URL}/join#")
+    code, passkey = page.locator("#code").inner_text().partition("#")[2], Passkey(URL)
+    with outside(world) as there:
+        options = json.loads(there.ask("/v1/auth/enrol/options", {"code": code, "name": "-"})[1])
+        assert (
+            there.ask("/v1/auth/enrol", {"code": code, "credential": passkey.create(options)})[0]
+            == 200
+        )
+        options = json.loads(there.ask("/v1/auth/login/options", {})[1])
+        assert there.ask("/v1/auth/login", {"credential": passkey.sign(options)})[0] == 200
+        # A passkey of the old address does not pass for one of the new.
+        options = json.loads(there.ask("/v1/auth/login/options", {})[1])
+        old = member.passkey.sign(options, origin=URL)
+        assert there.ask("/v1/auth/login", {"credential": old})[0] == 403
+    assert member.call("expose.mine") == {"url": URL, "passkey": True}
+    member.sign_in()
+
+
+def test_nothing_that_comes_through_the_relay_counts_as_local(world):
+    home = f"Bearer {(world.daemon.home / 'keys/cli.token').read_text()}"
+    echo, local = ("/v1/call/system.echo", {"text": "x"}), f"localhost:{world.daemon.port}"
+    with outside(world) as there:
+        assert there.ask(*echo, Authorization=world.key)[0] == 200
+        for host in ("localhost", local, "127.0.0.1", "site.localhost", ""):
+            assert there.ask(*echo, Authorization=world.key, Host=host)[0] == 401
+        assert there.ask(*echo, Authorization=world.key, Origin=f"http://{local}")[0] == 401
+        for path in (echo[0], "/mcp"):
+            status, text = there.ask(path, echo[1], Authorization=home)
+            assert status == 401 and "only on the server" in text
+        assert there.ask(*echo, Authorization=home.replace(" ", " \t ", 1))[0] == 401
+        with pytest.raises((OSError, HTTPException)):
+            there.ask("/v1/health", Padding="x" * 2_000_000)
+    assert "x" in world.daemon.vyre("call", "system.echo", '{"text": "x"}').stdout
+
+
+@pytest.mark.parametrize(
+    ("host", "path", "reply"),
+    [
+        (NAME, "/v1/health", f"308 Permanent Redirect.*Location: {URL}/v1/health"),
+        (NAME, "/.well-known/acme-challenge/../../v1/health", "308"),
+        (NAME, "/.well-known/acme-challenge/unknown", "404"),
+        ("localhost", "/v1/health", "404"),
+    ],
+)
+def test_port_80_never_reaches_the_app(world, host, path, reply):
+    with world.away.connect(NAME, 80) as plain, plain.makefile() as lines:
+        plain.sendall(f"GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+        assert re.match(f"HTTP/1.1 {reply}", lines.read(), re.DOTALL)
+
+
+def test_the_relay_restarts_under_load_and_nothing_is_lost_or_run_twice(world):
+    ending, answered, cuts = threading.Event(), {}, []
+
+    def ask_until_told(client):
+        with outside(world) as there:
+            while not ending.is_set():
+                text = f"Load {client} {secrets.token_hex(6)}"
+                mail = {"via": "mailbox", "to": ["client@example.com"], "text": text, "reason": "-"}
+                headers, deadline = (
+                    {"Authorization": world.key, "Idempotency_Key": text},
+                    time.monotonic() + 60,
+                )
+                while text not in answered:
+                    try:
+                        status, reply = there.ask("/v1/call/gate.request", mail, **headers)
+                        assert status == 202, reply
+                        answered[text] = json.loads(reply)["held"]["id"]
+                        for _ in range(10):
+                            assert (
+                                there.ask(
+                                    "/v1/call/system.echo", {"text": text}, Authorization=world.key
+                                )[0]
+                                == 200
+                            )
+                    except (OSError, HTTPException):
+                        assert time.monotonic() < deadline
+                        cuts.append(client)
+                        there.close()
+                        time.sleep(0.05)
+
+    with ThreadPoolExecutor(8) as pool:
+        clients = [pool.submit(ask_until_told, number) for number in range(8)]
+        try:
+            for restart in (True, True, False):
+                enough = len(answered) + 16
+                eventually(lambda enough=enough: len(answered) >= enough)
+                if restart:
+                    world.relay.kill()
+                    world.relay.start()
+        finally:
+            ending.set()
+        for client in clients:
+            client.result()
+
+    assert set(cuts) == set(range(8))
+    holds, cursor = [], {}
+    while cursor is not None:
+        page = world.owner.call("gate.list", state=["held"], **cursor)
+        holds, cursor = holds + page["holds"], page["cursor"] and {"cursor": page["cursor"]}
+    made = [(hold["content"]["text"].strip(), hold["id"]) for hold in holds]
+    assert sorted(made) == sorted(answered.items())
+    for hold in holds:
+        world.owner.call("gate.reject", id=hold["id"])
+
+
+def test_a_restarted_server_comes_back_with_the_certificate_that_it_has(world):
+    issued = len(world.owner.events("certificate.issued"))
+    world.daemon.restart()
+    settled(world.owner, NAME)
+    with outside(world) as there:
+        assert there.ask("/v1/health")[0] == 200
+    assert len(world.owner.events("certificate.issued")) == issued
+    (pem,) = (world.daemon.home / "keys/tls").glob(f"*/{NAME}.pem")
+    assert pem.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
+    name, owner, vyre = "other.example.test", world.owner, world.daemon.vyre
+    (ca := world.folder / "ca.pem").write_text(world.pebble.ca)
+    options = (
+        "--relay",
+        Relay.NAME,
+        "--authority",
+        world.pebble.directory,
+        "--ca",
+        ca,
+        "--private",
+    )
+    held = json.loads(vyre("expose", "add", name, *options, "--json").stdout)["held"]
+    page = browsers.signed_in(owner, f"/holds/{held['id']}")
+    screenshots(page, "address-card")
+    press(page, "Approve")
+    server = vyre("expose", "id", Relay.NAME).stdout.strip()
+    assert f"add this line to its names: {name} {server}" in settled(owner, name, "failed")["error"]
+
+    world.relay.allow(owner, name)
+    assert "DNS record" in vyre("expose", "retry", check=False).stderr  # The name leads nowhere.
+    doctor = vyre("doctor", check=False)
+    assert doctor.returncode and f"could not confirm {name}" in doctor.stdout
+    page.goto("/address")
+    expect(page.get_by_text("could not confirm")).to_be_visible()
+    check_accessible(page)
+    screenshots(page, "address")
+
+    world.relay.host.name(name)
+    press(page, f"Try {name} again")
+    expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
+    record = f'{name}. CAA 0 issue "authority.test; accounturi=https://authority.test/my-account/'
+    assert record in vyre("expose").stdout
+    with outside(world, name) as there:
+        assert there.ask("/v1/health")[0] == 200
+        owner.do("expose.remove", name=name)
+        assert there.sock.recv(1) == b""  # Its open connections end.
+    with pytest.raises(OSError), outside(world, name) as there:
+        there.ask("/v1/health")
+
+
+def test_a_relay_gives_out_a_name_that_needs_no_list(world):
+    name = f"{world.owner.call('expose.id', relay=Relay.NAME)['id']}.{Relay.NAME}"
+    world.relay.host.name(name)
+    assert world.owner.do("expose.add", relay=Relay.NAME, **world.pebble.arguments)["name"] == name
+    settled(world.owner, name)
+    code = b32encode(os.urandom(20))
+    invitee = {"name": "Colleague", "sha256": sha256(code).hexdigest()}
+    world.owner.do("team.invite", **invitee)
+    with outside(world, name) as there:
+        joining = {"code": code.decode(), "name": "Colleague"}
+        options = json.loads(there.ask("/v1/auth/enrol/options", joining)[1])
+        made = {"code": code.decode(), "credential": Passkey(f"https://{name}").create(options)}
+        assert there.ask("/v1/auth/enrol", made)[0] == 200
+    removal = world.owner.approve(world.owner.ask("expose.remove", name=name))
+    assert (removal["state"], removal["content"]["locks_out"]) == ("done", ["Colleague"])
+
+
+def test_a_direct_port_gets_a_certificate_and_renews_it_while_serving(world):
+    brief = Pebble(world.network, "brief.test", seconds=6)
+    host = world.network.host("direct.example.test")
+    daemon = host.daemon(world.folder / "direct")
+    owner, name = daemon.set_up(), "direct.example.test"
+    with host.socket() as taken:
+        taken.bind(("0.0.0.0", 443))
+        taken.listen()
+        owner.do("expose.add", name=name, **brief.arguments)
+        assert "Cannot listen on port 443" in settled(owner, name, "failed")["error"]
+    owner.call("expose.retry")
+    settled(owner, name)
+    serials = set()
+
+    def renewed():
+        with suppress(ssl.SSLCertVerificationError), Https(world.away, name, brief.trust) as there:
+            assert there.ask("/v1/health", Host="localhost")[0] == 401
+            serials.add(there.sock.getpeercert()["serialNumber"])
+        return len(serials) == 2
+
+    eventually(renewed)
+    daemon.stop()
+    assert daemon.complaints() == []
