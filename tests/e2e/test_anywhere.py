@@ -34,7 +34,7 @@ from tests.harness.passkey import Passkey
 from tests.harness.programs import program
 from tests.harness.team import invite
 
-NAME = "vyre.example.test"
+NAME, SITE = "vyre.example.test", "shop.sites.test"
 URL = f"https://{NAME}"
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Safari/604.1"
 
@@ -47,7 +47,8 @@ def world(tmp_path_factory):
         server, away = network.host(inbound=False), network.host()
         daemon = server.daemon(folder / "home")
         owner = daemon.set_up()
-        relay.host.name(NAME)
+        given = f"{owner.call('expose.id', relay=relay.NAME)['id']}.{relay.NAME}"
+        relay.host.name(NAME, given, SITE)
         relay.allow(owner, NAME)
         owner.do("expose.add", name=NAME, relay=relay.NAME, **pebble.arguments)
         settled(owner, NAME)
@@ -289,6 +290,8 @@ def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
 
     world.relay.allow(owner, name)
     assert "DNS record" in vyre("expose", "retry", check=False).stderr  # The name leads nowhere.
+    world.relay.host.name(name)
+    forgotten = time.monotonic() + Pebble.MEMORY_SECONDS
     doctor = vyre("doctor", check=False)
     assert doctor.returncode and f"could not confirm {name}" in doctor.stdout
     page.goto("/address")
@@ -296,7 +299,7 @@ def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
     check_accessible(page)
     screenshots(page, "address")
 
-    world.relay.host.name(name)
+    time.sleep(max(0, forgotten - time.monotonic()))
     press(page, f"Try {name} again")
     expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
     record = f'{name}. CAA 0 issue "authority.test; accounturi=https://authority.test/my-account/'
@@ -310,8 +313,7 @@ def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
 
 
 def test_a_relay_gives_out_a_name_that_needs_no_list(world):
-    name = f"{world.owner.call('expose.id', relay=Relay.NAME)['id']}.{Relay.NAME}"
-    world.relay.host.name(name)
+    name = world.given
     assert world.owner.do("expose.add", relay=Relay.NAME, **world.pebble.arguments)["name"] == name
     settled(world.owner, name)
     code = b32encode(os.urandom(20))

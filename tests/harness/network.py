@@ -243,6 +243,8 @@ class Relay:
 class Pebble:
     """A certificate authority that really fetches each challenge, from port 80 of its name."""
 
+    MEMORY_SECONDS = 5  # After a look-up, it learns of no new name for this long.
+
     def __init__(self, network, name="authority.test", seconds=90 * 86400):
         self.host, self.directory = network.host(name), f"https://{name}/dir"
         own, folder = trustme.CA(), network.folder / name
