@@ -93,9 +93,8 @@ class Host(Namespace):
     def __init__(self, network, number, inbound):
         super().__init__(network.cleanup, *network.hub.command("unshare", "--net", "--mount"))
         self.network, self.address, self._cable = network, f"198.51.100.{number}", f"cable{number}"
-        network.hub.run(
-            f"ip link add name {self._cable} up master hub type veth peer name eth0 netns {self.pid}"
-        )
+        far_end = f"peer name eth0 netns {self.pid}"
+        network.hub.run(f"ip link add name {self._cable} up master hub type veth {far_end}")
         self.run(
             f"mount --bind {network.names} /etc/hosts; mount --bind /dev/null /etc/resolv.conf;"
             f"ip link set lo up; ip address add {self.address}/24 dev eth0; ip link set eth0 up"

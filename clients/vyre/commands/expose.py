@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from vyre.errors import Unreachable
 from vyre.replies import JsonObject
 from vyre.shell import calls, inputs, output
 
@@ -93,7 +94,7 @@ def _settled() -> JsonObject:
             found = calls.call("expose.list")
             if all(one["state"] != "starting" for one in (*found["names"], *found["sites"])):
                 return found
-    output.fail("Vyre stopped. Start it, and run `vyre expose status`.")
+    raise Unreachable("Vyre stopped. Start it, and run `vyre expose status`.")
 
 
 @app.command()

@@ -122,7 +122,7 @@ def _check_room(call: Call, new: Exposure) -> None:
 
 @module.tool(kind=Kind.ADMIN, resource=NAMES, prepare=_prepare, card="address")
 async def add(call: Call, content: Addition) -> JsonObject:
-    """Serve Vyre under a public name, or change how a name is reached. Other names go on working."""
+    """Serve Vyre under a public name, or change how a name is reached. Others go on working."""
     exposure = Exposure(**{field: getattr(content, field) for field in Exposure.model_fields})
     _check_room(call, exposure)
     await _close_channels(call, exposure, keep=content.channels or {})
