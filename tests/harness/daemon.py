@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.callers import Person
+from tests.harness.forking import Forked
 
 BIN = Path(sys.executable).parent
 
@@ -22,6 +23,8 @@ class DidNotStart(Exception):
 class Daemon:
     """It keeps its port from one start to the next, so callers outlive a restart."""
 
+    forked = False
+
     def __init__(self, home):
         self.home, self.process, self.port = home, None, 0
         self.environment = {**os.environ, "VYRE_HOME": str(home), "XDG_STATE_HOME": f"{home}-state"}
@@ -30,11 +33,13 @@ class Daemon:
     def start(self, *options):
         reading, writing = os.pipe()
         place = ["--home", self.home, "--port", str(self.port), "--log-to-file"]
-        self.process = subprocess.Popen(
-            [*self.program, *place, "--report-fd", str(writing), *options],
-            pass_fds=[writing],
-            env=self.environment,
-        )
+        words = [*self.program, *place, *options, "--report-fd"]
+        if self.forked and words[0] in (BIN / "vyred", sys.executable):
+            script = words[1:] if words[0] == sys.executable else words
+            self.process = Forked([*script, "{pipe}"], self.environment, writing)
+        else:
+            words.append(str(writing))
+            self.process = subprocess.Popen(words, pass_fds=[writing], env=self.environment)
         os.close(writing)
         with os.fdopen(reading) as pipe:
             report = json.loads(pipe.readline() or '{"error": "it crashed"}')
@@ -99,6 +104,10 @@ def eventually(find, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def pytest_configure():
+    Daemon.forked = True
 
 
 @pytest.fixture
