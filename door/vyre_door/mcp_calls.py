@@ -7,7 +7,8 @@ from vyre_door.door import Door
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Invalid, TooLarge, VyreError
-from vyre_kernel.values import JsonObject, parse_untrusted, to_json
+from vyre_kernel.space import Space
+from vyre_kernel.values import JsonObject, new_decision, parse_untrusted, to_json
 
 _HELD = (
     "Nothing has happened yet: this waits for a person's approval at {url}\n"
@@ -25,8 +26,7 @@ async def call_tool(
         if name == mcp_listing.CALL:
             name, arguments = _unwrap(_parsed(arguments))
         if name == mcp_listing.SEARCH:
-            query = _parsed(arguments).get("query")
-            return _as_text(to_json(mcp_listing.search(door.space, chain, query)))
+            return await _search(door.space, chain, _parsed(arguments).get("query"))
         tool = door.space.tools.by_flat_name.get(name)
         known = tool.name if tool and tool.all_json else f"mcp:{name}"
         reply = await door.call(chain, known, arguments, key=key)
@@ -41,6 +41,15 @@ async def call_tool(
         shown = {**reply.result, "content": list(map(_without_bytes, blocks))}
         return {"content": blocks, "structuredContent": shown, "isError": False}
     return _as_text(reply.json)
+
+
+async def _search(space: Space, chain: Chain, query: object) -> JsonObject:
+    """It gives a part of `tools/list`, so it needs no grant. A model wrote it, so it is logged."""
+    found = mcp_listing.search(space, chain, query)
+    work = space.work(chain, new_decision(), writable=False)
+    work.emit("tools.searched", "tools", query=query)
+    await work.db.commit()
+    return _as_text(to_json(found))
 
 
 def _as_text(body: bytes) -> JsonObject:

@@ -105,16 +105,35 @@ def test_a_member_sees_only_their_own_and_cannot_tell_hidden_from_missing(space)
     assert all(member.id in [link["id"] for link in event["chain"]] for event in events)
     refusals = listed(member, type="call.denied")
     assert [(one["resource"], one["hold"], one["data"]) for one in refusals] == [
-        ("", None, {"tool": tool}) for tool in ("log.lost", "log.export", "gate.get", "gate.get")
+        ("", None, {"tool": tool}) for tool in ("log_lost", "log_export", "gate.get", "gate.get")
     ]
     assert member.call("log.get", seq=refusals[-1]["seq"]) == refusals[-1]
     assert said(member, resource=f"holds/{hidden}", routine=True) == []
     assert said(member, person="Owner") == said(member, person="Nobody") == []
-    assert len(said(member, tool="log.export")) == len(said(member, tool="log.lost")) == 1
+    assert said(member, tool="log.export") == said(member, tool="log.lost") == []
+    assert len(said(member, tool="gate.get")) == 2
     others = listed(owner, resource=f"holds/{hidden}", type="hold")[0]
     assert member.error("log.get", seq=others["seq"]) == member.error("log.get", seq=10**9)
     assert said(member, decision=others["decision"]) == []
     assert "may not read" in listed(invite(owner, "auditor"), type="call.denied")[-1]["data"]["why"]
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_member_s_log_does_not_show_which_name_over_mcp_was_a_tool(space, paused):
+    member = invite(space.owner)
+    agent = member.add_agent()
+    if paused:
+        member.call("system.pause")
+    for name in ("vault_list", "vault_lost"):
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}}
+        assert agent.http.post("/mcp", json=request).json()["result"]["isError"]
+    missing, hidden = (
+        str([event[part] for part in ("type", "says", "resource", "tool", "data")])
+        for event in listed(member, agent="assistant", type="call")
+    )
+    assert hidden == missing.replace("lost", "list")
+    assert said(member, tool="vault.list") == said(member, tool="vault") == []
+    assert len(said(space.owner, tool="vault.list")) == 1
 
 
 @pytest.mark.parametrize(
@@ -146,9 +165,9 @@ def test_a_watch_resumes_and_leaves_out_reads_and_other_people(space):
     member.error("log.export")
     with member.stream("log.watch", after=size) as items:
         assert next(items) == {"ready": True}
-        assert [event["tool"] for event in next(items)["events"]] == ["log.export"]
+        assert [event["tool"] for event in next(items)["events"]] == ["log_export"]
         member.error("log.report")
-        assert [event["tool"] for event in next(items)["events"]] == ["log.report"]
+        assert [event["tool"] for event in next(items)["events"]] == ["log_report"]
 
 
 def test_the_feed_has_no_gap_and_needs_a_key_made_for_it(space):

@@ -20,6 +20,10 @@ def reads_all(call: Call) -> bool:
     return call.may(Need(Kind.READ, LOG))
 
 
+def has_tool(call: Call, name: str) -> bool:
+    return any(tool.name == name for tool in call.tools())
+
+
 class Period(Args):
     since: Word | None = None
     """From this time, such as 2027-01-31T09:00:00Z, or from the start of this date in UTC."""
@@ -58,6 +62,8 @@ class Filter(Period):
             groups.append(_links(call, "agent", self.agent, ("agent", "session", "flow")))
         if self.tool:
             groups.append([f"tool {self.tool.strip()}"])
+            if not whole and not has_tool(call, self.tool.strip()):
+                groups.append([terms.UNFAILED])  # A try that matched would show that it exists.
         if self.type:
             groups.append([f"type {self.type.strip()}"])
         if self.resource:

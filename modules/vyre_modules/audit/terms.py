@@ -8,6 +8,8 @@ from vyre_kernel.contract import Kind, Toolbox
 EVERY = "every"
 NOTABLE = "notable"  # What the default view shows.
 UNREFUSED = "unrefused"
+UNFAILED = "unfailed"
+FAILURES = ("call.denied", "call.failed")
 ERASABLE = "erasable"
 OF_A_HOLD = "of a hold"
 CHANGE = "change"  # To who may do what, or to how the Space is set up.
@@ -17,7 +19,7 @@ DEEPEST = 8  # How many segments of a resource can be searched for.
 _STEPS = {
     *("call.asked", "call.repeated", "hold.approved", "hold.started", "proof.accepted"),
     *("grant.added", "grant.removed", "code.issued", "code.used", "code.withdrawn"),
-    *("channel.opened", "channel.closed", "log.erased", "attention.needed"),
+    *("channel.opened", "channel.closed", "log.erased", "attention.needed", "tools.searched"),
 }
 _NOTABLE_READS = {"log.export", "log.report_file"}
 # Who had access, and who signed: receipts, reports and `vyre why` rest on these.
@@ -47,6 +49,8 @@ def terms_of(
         yield from (f"tool {tool}", f"tool {tool.partition('.')[0]}")
     if kind != "call.denied":
         yield UNREFUSED
+    if kind not in FAILURES:
+        yield UNFAILED
     # That a module's own call was refused would show a member how far their call had got.
     if not (kind == "call.denied" and by_module):
         yield from [f"own {link}" for link in chain if link.startswith("person:")][:1]

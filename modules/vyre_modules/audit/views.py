@@ -1,15 +1,18 @@
 """Events as a caller may see them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import Call, Event, Identity, JsonObject, Log, Row, iso_time, limits
-from vyre_modules.audit.filters import reads_all
+from vyre_modules.audit.filters import has_tool, reads_all
+from vyre_modules.audit.terms import FAILURES
 from vyre_modules.audit.wording import sentence, who
 
 LISTED_BYTES = 32 * limits.KIB
+_NAME_LENGTH = 64
 _OPAQUE = re.compile(r"[0-9a-f]{16}")
 
 
@@ -31,14 +34,18 @@ class EventView(TypedDict):
 async def views(call: Call, seqs: Iterable[int], most_bytes: int = LISTED_BYTES) -> list[EventView]:
     """Oldest first. The caller has chosen only events that the chain may see."""
     rows, whole = await call.use(Log).pick(seqs, most_bytes), reads_all(call)
-    return [_view(call, row, whole) for row in rows]
+    known = cache(partial(has_tool, call))
+    return [_view(call, row, whole, known) for row in rows]
 
 
-def _view(call: Call, row: Row, whole: bool) -> EventView:
+def _view(call: Call, row: Row, whole: bool, knows: Callable[[str], bool]) -> EventView:
     event, identity = Event.read(row["body"], row["data"]), call.use(Identity)
     resource, data, title, tool = event.resource, event.data, row["title"], row["tool"]
     large = data is None and row["size"] is not None
-    if not whole and _shows_what_is_hidden(event):
+    unmet = event.type in FAILURES and not event.chain.by_module
+    if foreign := unmet and tool and not whole and not knows(str(tool)):
+        tool = _as_any_surface_names_it(str(tool))
+    if foreign or (not whole and _shows_what_is_hidden(event)):
         resource, data, title, large = "", row["size"] and {"tool": tool}, None, False
     if data:
         data.pop("salt", None)
@@ -74,6 +81,11 @@ def _shows_what_is_hidden(event: Event) -> bool:
     """A refusal's reason, and what a module did behind a call, are not the caller's to know."""
     behind = event.type.startswith("call.") and event.chain.by_module
     return behind or event.type == "call.denied"
+
+
+def _as_any_surface_names_it(tool: str) -> str:
+    """MCP's name for a tool is logged as the tool's own only if that exists."""
+    return re.sub("[.-]", "_", tool.removeprefix("mcp:").lower())[:_NAME_LENGTH]
 
 
 def _name(identity: Identity, resource: str) -> str | None:
