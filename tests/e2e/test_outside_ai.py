@@ -265,6 +265,13 @@ def test_consent_never_goes_beyond_the_request_or_the_role(space):
     )
 
 
+def test_the_scope_read_leaves_out_the_feed_of_every_request_s_words(space):
+    ai = OutsideAi(space)
+    asked = space.owner.call("oauth.review", **ai.request(scope="read"))["tools"]
+    assert "log.checkpoint" in asked and "log.feed" not in asked
+    assert space.owner.call("oauth.review", **ai.request(scope="log.feed"))["tools"] == ["log.feed"]
+
+
 def test_a_clients_document_is_fetched_only_by_leave_from_a_public_address(space, monkeypatch):
     authority, server = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(server)

@@ -57,11 +57,9 @@ def _tools(call: Call, scope: str) -> tuple[list[Tool], bool]:
     """
     words = set(scope.split())
     own = [tool for tool in call.tools() if not tool.for_people]
-    named = [
-        tool
-        for tool in own
-        if words & {tool.name, tool.flat_name} or (READ in words and tool.kind is Kind.READ)
-    ]
+    if READ in words:
+        words |= {tool.name for tool in own if tool.kind is Kind.READ and not tool.named_only}
+    named = [tool for tool in own if words & {tool.name, tool.flat_name}]
     if named and DEFAULT not in words:
         return named, False
     return [tool for tool in own if tool.default or tool in named], True
