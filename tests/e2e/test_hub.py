@@ -248,6 +248,7 @@ def test_hints_only_propose_and_many_tools_are_found_by_search(space, upstream):
         assert {"gate_wait", "tools_search", "tools_call"} <= listed.keys()
         assert not [name for name in listed if name.startswith("wiki")]
         (tool,) = mcp.call("tools_search", query="invoices")["tools"]
+        assert space.owner.events("tools.searched")[0]["data"]["query"] == "invoices"
         assert "held" in mcp.call("tools_call", name=tool["name"], arguments={})
         mcp.call("tools_call", name="wiki_report_7")
         assert mcp.error("tools_call", name="keys_add")["code"] == "not_found"
@@ -465,7 +466,28 @@ def test_each_member_reaches_the_server_with_their_own_token(space, upstream):
     assert len(upstream.sessions) == 2
 
 
-def test_a_change_that_is_announced_in_a_stream_is_seen_at_the_next_call(space, upstream):
+def test_listing_a_server_s_tools_for_its_page_pins_nothing_and_asks_nobody(space, upstream):
+    def states():
+        found = space.owner.call("connections.discover", name="wiki")["tools"]
+        return {tool["name"]: tool["state"] for tool in found}
+
+    late = upstream.tools.pop("post")
+    space.owner.do("connections.add", **upstream.connection())
+    space.agent.call("wiki.search")
+    upstream.tools["post"] = late
+    upstream.tools["search"]["description"] = "New words."
+    assert states()["search"] == "changed"
+    assert [one["data"]["name"] for one in space.owner.events("tool.pinned")] == ["wiki.search"]
+    assert space.owner.call("gate.list", state="held")["holds"] == []
+    space.owner.do("connections.repin", name="wiki", operation="search")
+    assert (states()["search"], text_of(space.agent.call("wiki.search", text="on"))) == ("on", "on")
+
+
+def test_a_change_that_is_announced_in_a_stream_is_seen_at_the_next_call(
+    space, upstream, monkeypatch
+):
+    monkeypatch.setattr(mcp_links, "FRESH", 10**9)
+
     def streamed(params):
         reply = {"jsonrpc": "2.0", "id": upstream.requests[-1].json["id"], **said("ok")}
         notice = json.dumps({"jsonrpc": "2.0", "method": mcp_client.LIST_CHANGED})

@@ -18,7 +18,7 @@ from vyre_modules.connections.settings import MAIN
 if TYPE_CHECKING:
     from vyre_adapters.network import Socket
 
-FRESH = 10 * limits.SECOND  # How long a read trusts the last look at the server's tools.
+FRESH = limits.SECOND  # How long a read trusts the last look at the server's tools.
 
 
 class Offered(NamedTuple):
@@ -47,6 +47,7 @@ class Link:
         self._name, self._gateway = connection.settings.name, call.use(Gateway)
         self._chain = call.chain  # The latest caller, for whom the server reaches its hosts.
         self._looking: asyncio.Task[VyreError | None] | None = None
+        self._only_looking = False
         self._dialling = asyncio.Lock()
         self.client = McpClient(self._wire(call, connection.settings, account))
 
@@ -61,15 +62,20 @@ class Link:
         argv = [settings.command, *settings.args]
         return StdioWire(box, argv, (place.host, place.port), self._dial)
 
-    async def ready(self, call: Call, *, afresh: bool) -> None:
-        """Waits for a look at the server if one is due. Callers at the same time share it."""
+    async def ready(self, call: Call, *, afresh: bool, only_look: bool = False) -> None:
+        """Waits for a look at the server if one is due. Callers at the same time share it.
+
+        With `only_look`, nothing is pinned and nobody is asked about a change.
+        """
         self._chain = call.chain
         recent = self.looked is not None and 0 <= call.now - self.looked < FRESH
         if recent and not afresh and not self.client.wire.stale:
             return
+        while self._looking and not self._looking.done() and self._only_looking and not only_look:
+            await asyncio.wait([self._looking])
         if self._looking is None or self._looking.done():
-            self.looked = None
-            self._looking = asyncio.create_task(self._look(call.chain))
+            self.looked, self._only_looking = None, only_look
+            self._looking = asyncio.create_task(self._look(call.chain, only_look))
         if failure := await asyncio.shield(self._looking):
             raise failure
 
@@ -81,9 +87,10 @@ class Link:
             await asyncio.wait([self._looking])
             await self.client.wire.close()
 
-    async def _look(self, chain: Chain) -> VyreError | None:
+    async def _look(self, chain: Chain, only_look: bool) -> VyreError | None:
+        asked = {"name": self._name, "only_look": only_look}
         try:
-            await self._gateway.call(chain, "connections.inspect", {"name": self._name})
+            await self._gateway.call(chain, "connections.inspect", asked)
         except VyreError as failure:
             return failure
         return None

@@ -114,8 +114,12 @@ async def _listed(call: Call, connection: Connection, link: Link) -> list[JsonOb
         return await link.client.tools(permit)
 
 
+class Look(Named):
+    only_look: bool
+
+
 @module.tool(kind=Kind.READ, resource=oauth.OWN, needs=filtered, internal=True)
-async def inspect(call: Call, args: Named) -> JsonObject:
+async def inspect(call: Call, args: Look) -> JsonObject:
     """Read a server's tools, for a call that has been allowed to use it."""
     connection, settings = server(call, args.name)
     link = call.use(Links).of(call, connection)
@@ -123,12 +127,14 @@ async def inspect(call: Call, args: Named) -> JsonObject:
         listed = await _listed(call, connection, link)
     named = {tool["name"]: tool for tool in listed if isinstance(tool.get("name"), str)}
     link.offered = {name: _read(tool, link.offered.get(name)) for name, tool in named.items()}
+    if args.only_look:
+        return {}
     if said := _said(settings, link, _unpinned(settings)):
         async with call.use(Gateway).work(call.chain) as work:
             work.decision = call.decision
             await _pin(work, connection.pinned(), said, replacing=None)
     await _report_changes(call, args.name, link)
-    link.looked = call.now
+    link.looked = call.use(Gateway).work().now
     return {}
 
 
@@ -138,6 +144,14 @@ def _said(settings: McpSettings, link: Link, operations: list[str]) -> dict[str,
         name: offer.definition
         for name, offer in offers.items()
         if offer and isinstance(offer.definition, Definition)
+    }
+
+
+def _differing(settings: McpSettings, link: Link) -> dict[str, Definition]:
+    return {
+        name: said
+        for name, said in _said(settings, link, list(settings.operations)).items()
+        if (pinned := settings.operations[name].pinned) and pinned.digest != said.digest
     }
 
 
@@ -169,9 +183,10 @@ async def _pin(
 
 async def _report_changes(call: Call, name: str, link: Link) -> None:
     (connection, settings), changes = server(call, name), call.use(Links).changes
+    differing = _differing(settings, link)
     for operation, said in _said(settings, link, list(settings.operations)).items():
-        key, pinned = (connection.id, operation), settings.operations[operation].pinned
-        if pinned is None or pinned.digest == said.digest:
+        key = (connection.id, operation)
+        if operation not in differing:
             changes.pop(key, None)
         elif key not in changes or changes[key].digest != said.digest:
             changes[key] = said
@@ -206,7 +221,10 @@ class Repinning(Content):
 
 async def _prepare_repin(call: Call, args: Changed) -> Repinning:
     connection, settings = server(call, args.name)
-    said = call.use(Links).changes.get((connection.id, args.operation))
+    links = call.use(Links)
+    said = links.changes.get((connection.id, args.operation))
+    if args.digest is None and links.has(connection.account_id(call.chain.person)):
+        said = _differing(settings, links.of(call, connection)).get(args.operation, said)
     declared = settings.operations.get(args.operation)
     if not (said and declared and declared.pinned and args.digest in (None, said.digest)):
         raise Conflict(f"No such change waits. See `vyre hub tools {args.name}`.")
@@ -259,8 +277,9 @@ def _proposed_name(tool: str, room: int, taken: set[str]) -> str:
 async def discover(call: Call, args: Named) -> JsonObject:
     """List an MCP server's tools, each with a proposed kind and as `connections.add` takes it."""
     link = call.use(Links).of(call, server(call, args.name)[0])
-    await link.ready(call, afresh=True)
-    connection, settings = server(call, args.name)
+    await link.ready(call, afresh=True, only_look=True)
+    settings = server(call, args.name)[1]
+    differing = _differing(settings, link)
     declared = {settings.tool_of(name): name for name in settings.operations}
     taken = {name.lower().replace("-", "_") for name in settings.operations}
     found = []
@@ -270,7 +289,7 @@ async def discover(call: Call, args: Named) -> JsonObject:
         state = "on" if tool in declared else "off"
         if tool in declared:
             operation = settings.operations[name].model_dump(exclude_none=True)
-            state = "changed" if (connection.id, name) in call.use(Links).changes else state
+            state = "changed" if name in differing else state
         else:
             operation = {"kind": _proposed_kind(tool, hints), "tool": tool}
             operation |= {} if isinstance(said, str) else {"pinned": said.model_dump()}
