@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlencode
 
 from vyre_adapters.network import Admits
-from vyre_adapters.web_addresses import read_address
+from vyre_adapters.web_addresses import secure_address
 from vyre_kernel.contract import (
     JsonObject,
     Permit,
@@ -20,7 +20,6 @@ from vyre_kernel.contract import (
     Upstream,
     VyreError,
     destination_of,
-    is_loopback,
     limits,
     parse_untrusted,
 )
@@ -38,12 +37,7 @@ _NONE: Mapping[str, str] = MappingProxyType({})
 
 def checked_url(text: str) -> str:
     """An address as a person typed it, in the form that is sent. Raises `ValueError`."""
-    address = read_address(text)
-    if address.scheme != "https" and not is_loopback(address.host):
-        raise ValueError("must start with https://, or http:// for this machine")
-    if "{" in text:
-        raise ValueError("takes no placeholder")
-    return address.url
+    return secure_address(text).url
 
 
 class Login(NamedTuple):

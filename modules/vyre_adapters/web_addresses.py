@@ -77,16 +77,26 @@ def _endpoint(text: str) -> str:
     return address.endpoint
 
 
-def _base_url(text: str) -> str:
+def secure_address(text: str) -> Address:
+    """One that a secret may be sent to. Raises `ValueError`."""
     address = read_address(text)
     if address.scheme != "https" and not is_loopback(address.host):
         raise ValueError("must start with https://, unless the host is this machine")
+    if "{" in text:
+        raise ValueError("takes no placeholder")
+    return address
+
+
+def _base_url(text: str) -> str:
+    address = secure_address(text)
     if "?" in address.target:
         raise ValueError("must have no query")
     return address.url.rstrip("/")
 
 
 def _certificates(pem: str) -> str:
+    if "PRIVATE KEY" in pem:
+        raise ValueError("holds a private key; give the certificate alone")
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
     except (ssl.SSLError, TypeError, ValueError):

@@ -5,12 +5,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vyre_adapters.web_addresses import Placeholder
+from vyre_adapters.web_addresses import Certificates, Placeholder
 from vyre_kernel.contract import Args, Host, is_loopback
 from vyre_modules.connections.addresses import EmailAddress
 from vyre_modules.connections.settings import (
     MAIN,
-    Authority,
     Endpoint,
     Settings,
     Short,
@@ -27,7 +26,7 @@ class _Server(Args):
     port: Annotated[int, Field(ge=1, le=65535)] = 0
     """By default, the usual one for its security."""
     security: Literal["starttls", "tls", "none"] = "starttls"
-    ca: Authority | None = None
+    ca: Certificates | None = None
     """A certificate authority to trust in place of the system's, in PEM form."""
 
     @model_validator(mode="before")

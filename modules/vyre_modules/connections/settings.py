@@ -3,23 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from vyre_adapters.web_addresses import Certificates
 from vyre_kernel.contract import PLACEHOLDER, Args, Line
 
 USE_THE_VAULT = "keep it in the vault, and write {{vault:NAME}} here"
 MAIN = "main"  # The endpoint that acts go to.
 
 
-def _no_private_key(pem: str) -> str:
-    if "PRIVATE KEY" in pem:
-        raise ValueError("holds a private key; give the certificate alone")
-    return pem
-
-
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,31}$")]
-Authority = Annotated[Certificates, AfterValidator(_no_private_key)]
 Short = Annotated[Line, Field(max_length=2000)]
 
 

@@ -9,12 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from vyre_adapters.http import Login, checked_url
-from vyre_adapters.web_addresses import Placeholder
+from vyre_adapters.web_addresses import Certificates, Placeholder
 from vyre_kernel.contract import PLACEHOLDER, Args, destination_of, placeholder
 from vyre_modules.connections.settings import (
     MAIN,
     USE_THE_VAULT,
-    Authority,
     Endpoint,
     Settings,
     Short,
@@ -94,7 +93,7 @@ class WebSettings(Settings):
     headers: Annotated[dict[HeaderName, Short], Field(max_length=30), AfterValidator(_headers)] = {}
     basic: Basic | None = None
     oauth: OAuth | None = None
-    ca: Authority | None = None
+    ca: Certificates | None = None
     """A certificate authority to trust in place of the system's, in PEM form."""
 
     def address(self) -> str:
