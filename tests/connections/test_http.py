@@ -125,7 +125,7 @@ def test_every_try_of_one_request_has_one_idempotency_key(founder, service, conn
         ("minor", 1250, "jpy", "1,250 JPY"),
         ("minor", 1250, "kwd", "1.250 KWD"),
         ("minor", 500, "isk", "5.00 ISK"),
-        ("minor", 1250, None, "1,250"),
+        ("minor", 1250, None, "1250 in the smallest unit"),
         ("major", "12.5", "EUR", "12.50 EUR"),
         ("major", 0.125, "EUR", "0.125 EUR"),
     ],
@@ -136,6 +136,7 @@ def test_money_is_shown_in_its_own_units(units, amount, currency, shown):
     )
     summary = summarize(card, {"a": amount, "c": currency})
     assert (summary.amount, bool(summary.amount_note)) == (shown, currency is None)
+    assert currency or summary.amount_note.startswith("That is 12.50 in a currency with cents")
 
 
 def test_a_change_of_the_connection_stops_what_was_asked_before(founder, service, connect):

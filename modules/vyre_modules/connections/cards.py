@@ -41,9 +41,13 @@ def _money(declared: Amount, arguments: JsonObject) -> tuple[str | None, str | N
     named = field_of(arguments, declared.currency_field) if declared.currency_field else None
     code = str(named or declared.currency or "").upper()
     decimals = declared.decimals.get(code, _iso_decimals(code))
+    if decimals is None and declared.units == "minor":
+        return f"{number:f} in the smallest unit {code[:20]}".strip(), (
+            f"That is {number.scaleb(-2):,.2f} in a currency with cents, such as USD or EUR,"
+            f" and {number:,f} in one without, such as JPY."
+        )
     if decimals is None:
-        unit = "in the smallest unit of the currency, such as cents"
-        return f"{number:,f} {code[:20]}".strip(), unit if declared.units == "minor" else None
+        return f"{number:,f} {code[:20]}".strip(), None
     if declared.units == "minor":
         number = number.scaleb(-decimals)
     places = max(decimals, -int(number.normalize().as_tuple().exponent))  # Nothing is rounded.
