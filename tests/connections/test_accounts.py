@@ -208,3 +208,13 @@ def test_an_expired_login_raises_one_reconnect_card(founder, colleague, provider
     assert colleague.approve(card)["state"] == "done"
     provider.sign_in(colleague, name)
     assert colleague.call(f"{name}.me")["status"] == 200
+
+
+def test_a_client_secret_goes_by_basic_authentication_alone_if_asked(founder, provider, name):
+    oauth = provider.oauth() | {"client_auth": "basic"}
+    add(founder, name, provider, oauth=oauth, secrets={"client": provider.client_secret})
+    provider.sign_in(founder, name)
+    provider.access.clear()
+    assert founder.call(f"{name}.me")["status"] == 200
+    sent = [request for request in provider.requests if request.target == "/token"]
+    assert [b"client_" in request.body for request in sent] == [False, False]

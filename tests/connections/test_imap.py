@@ -159,3 +159,18 @@ def test_new_mail_is_logged_once_even_across_a_restart(daemon, owner, mail_serve
     daemon.start()
     eventually(lambda: len(arrived()) > 1)
     assert arrived() == ["New", "Meanwhile"]
+
+
+def test_a_personal_inbox_is_watched_for_its_person_alone(owner, mail_server, imap_server):
+    def arrived(person):
+        events = person.call("log.list", type="mail.arrived")["events"]
+        return [event["data"]["subject"] for event in events]
+
+    server = mail_server.settings("mine") | {"accounts": "personal", "imap": imap_server.settings()}
+    owner.do("connections.add", **server | {"from": None, "username": None})
+    member, other = invite(owner), invite(owner, name="Other")
+    login = {"from": "member@example.com", "watch": True}
+    member.do("connections.link", name="mine", secrets={"mail": mail_server.password}, **login)
+    eventually(lambda: member.call("log.list", tool="connections.await_mail")["events"])
+    imap_server.deliver(plain("Mine"), user="member@example.com")
+    assert (eventually(lambda: arrived(member)), arrived(other)) == (["Mine"], [])

@@ -70,3 +70,12 @@ def test_a_failed_notice_is_shown_and_not_sent_again(founder, service):
     founder.ask("gate.request", text="Hello", **MAIL)
     error = eventually(lambda: founder.call("notices.list")["notices"][0]["error"])
     assert (error, len(service.requests)) == ("The webhook answered 404.", 1)
+
+
+def test_an_announced_recovery_reaches_its_person_though_no_request_waits(founder, service):
+    admin = invite(founder, "admin")
+    admin.do("notices.add", kind="webhook", url=f"{service.url}/the-admin-s-hook", wait_seconds=0)
+    founder.do("team.recover", person=admin.id, sha256="0" * 64)
+    (request,) = eventually(lambda: service.requests)
+    assert request.target == "/the-admin-s-hook"
+    assert request.json == {"text": f"Something needs you in Vyre: {founder.daemon.url}/"}

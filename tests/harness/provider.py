@@ -10,6 +10,14 @@ import pytest
 from tests.harness.service import Service
 
 
+def _form(request):
+    """A token request's fields, with the client's id and secret wherever they were sent."""
+    form = dict(parse_qsl(request.body.decode()))
+    if packed := request.headers.get("Authorization", "").removeprefix("Basic "):
+        form["client_id"], form["client_secret"] = base64.b64decode(packed).decode().split(":", 1)
+    return form
+
+
 class Provider(Service):
     """`api(request)` answers every other request that bears a live token."""
 
@@ -49,7 +57,7 @@ class Provider(Service):
             answer = urlencode(self.consent(request.target))
             return 302, b"", {"Location": f"{self.asked['redirect_uri']}?{answer}"}
         if request.target == "/token":
-            return (503, b"") if self.down else self._token(dict(parse_qsl(request.body.decode())))
+            return (503, b"") if self.down else self._token(_form(request))
         if request.headers.get("Authorization", "").removeprefix("Bearer ") not in self.access:
             return 401, {"error": "invalid_token"}
         return self.api(request)
