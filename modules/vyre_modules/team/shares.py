@@ -36,7 +36,9 @@ LEVELS: dict[str, frozenset[str]] = {
 }
 
 # These decide who may do what. They come with a role, and in no other way.
-_BY_ROLE_ONLY = {"holds", "keys", "log", "rules", "space", "system", "team", "tools"}
+_BY_ROLE_ONLY = {
+    *("accounts", "holds", "keys", "log", "notices", "rules", "space", "system", "team", "tools")
+}
 
 
 def _shareable(resource: str) -> str:
