@@ -169,8 +169,8 @@ def test_a_personal_inbox_is_watched_for_its_person_alone(owner, mail_server, im
     server = mail_server.settings("mine") | {"accounts": "personal", "imap": imap_server.settings()}
     owner.do("connections.add", **server | {"from": None, "username": None})
     member, other = invite(owner), invite(owner, name="Other")
-    login = {"from": "member@example.com", "watch": True}
+    login = {"from": "me@example.com", "username": "watched", "watch": True}
     member.do("connections.link", name="mine", secrets={"mail": mail_server.password}, **login)
     eventually(lambda: member.call("log.list", tool="connections.await_mail")["events"])
-    imap_server.deliver(plain("Mine"), user="member@example.com")
+    imap_server.deliver(plain("Mine"), user="watched")
     assert (eventually(lambda: arrived(member)), arrived(other)) == (["Mine"], [])

@@ -7,7 +7,8 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.e2e import who_may_call
-from tests.harness.browser import approve_in_dialog, check_accessible, screenshots
+from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
+from tests.harness.callers import Agent
 from tests.harness.daemon import BIN, Daemon
 from tests.harness.team import code_works, invite, make_group
 
@@ -63,9 +64,14 @@ def test_a_guest_cannot_tell_a_hidden_thing_from_a_missing_one(founder):
     for tool, field, hidden, more in things:
         for name in (hidden, hidden[:-4] + "0000"):
             assert seen(guest.post(tool, {field: name, **more})) == absent, (tool, name)
+        logged = guest.call("log.list", routine=True, limit=2)["events"]
+        one, other = ({**event, "seq": 0, "time": "", "decision": ""} for event in logged)
+        assert (one, one["type"]) == (other, "call.denied"), tool
+        for event in logged:
+            assert seen(guest.post("rules.why", {"decision": event["decision"]})) == absent
     theirs = {tool["name"] for tool in guest.call("system.tools")["tools"]}
     hidden_tools = {tool["name"] for tool in founder.call("system.tools")["tools"]} - theirs
-    assert {"team.people", "vault.list", "log.list"} <= hidden_tools
+    assert {"team.people", "vault.list", "log.export"} <= hidden_tools
     for tool in hidden_tools:
         assert seen(guest.post(tool, {"not": "valid"})) == absent, tool
     assert guest.call("gate.list")["holds"] == []
@@ -161,6 +167,45 @@ def test_a_rule_made_on_the_page_holds_a_call_and_is_explained(owner, admin, bro
     screenshots(page, "rules-card")
     approve_in_dialog(page)
     assert [rule["name"] for rule in owner.call("rules.list")["rules"]] == ["Long echoes"]
+
+
+def test_an_invitation_that_needs_two_people_is_made_and_signed_in_browsers(owner, admin, browsers):
+    rule = {"kinds": ["admin"], "tools": ["team.invite"], "signatures": 2}
+    owner.do("rules.add", name="Two invite", effect="ask", **rule)
+    page = browsers.signed_in(owner, "/team")
+    press(page, "Invite")
+    page.get_by_label("Who it is for").fill("Newcomer")
+    press(page, "Make the link")
+    approve_in_dialog(page)
+    expect(page.locator("#code-about")).to_contain_text("only once the others have signed")
+    code = page.locator("#code").inner_text().partition("#")[2]
+    look(page, "team-invitation-waits")
+    assert not code_works(owner, code)
+
+    theirs = browsers.signed_in(admin)
+    card = theirs.locator(".hold", has_text="Invite Newcomer as member")
+    expect(card).to_be_visible()
+    look(theirs, "team-second-signature")
+    press(card, "Approve")
+    expect(theirs.get_by_text("Approved and done.")).to_be_visible()
+    assert code_works(owner, code)
+
+
+def test_a_watch_only_key_from_the_page_or_the_cli_only_reads(daemon, owner, browsers):
+    page = browsers.signed_in(owner, "/keys")
+    press(page, "New key")
+    form = page.locator("#new-key")
+    form.get_by_label("Agent's name").fill("Watcher")
+    form.get_by_label("Watch only").check()
+    press(form, "Make the key")
+    approve_in_dialog(page)
+    expect(page.locator("#key")).to_contain_text("vyre_")
+    made = json.loads(daemon.vyre("keys", "add", "Other", "--watch-only", "--json").stdout)
+    owner.approve(made["held"])
+    for key in (page.locator("#key").inner_text(), made["key"]):
+        watcher = Agent(daemon, key)
+        assert {tool["kind"] for tool in watcher.call("system.tools")["tools"]} == {"read"}
+        assert watcher.error("gate.request", **MAIL) == watcher.error("log.feed")
 
 
 def test_a_cli_logs_in_by_matching_words_works_and_logs_out(founder, browsers, tmp_path):

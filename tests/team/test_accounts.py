@@ -157,16 +157,17 @@ def test_a_member_pauses_every_agent_and_only_an_admin_resumes(chief):
     assert signed_in(agent)
 
 
-def test_an_offered_key_works_only_once_signed_for_and_offers_are_limited(space, chief):
+def test_an_offered_key_works_only_once_signed_for_and_no_flood_blocks_it(space, chief):
     stranger, (key, hashed) = Caller(space), new_code()
     offer = stranger.http.post("/v1/pair", json={"name": "Laptop", "sha256": hashed}).json()
+    for _ in range(50):
+        other = stranger.http.post("/v1/pair", json={"name": "Büro", "sha256": "0" * 64}).json()
+    assert chief.call("team.pairing", request=other["request"])["name"] == "Büro"
+    for forged in ("", "é", offer["request"][:16] + other["request"][16:]):
+        assert chief.error("team.pair", request=forged)["code"] == "conflict"
     held, cli = chief.ask("team.pair", request=offer["request"]), Agent(space, key)
     assert not signed_in(cli)
     assert chief.approve(held)["content"]["words"] == offer["words"]
     assert cli.call("system.status")["person"] == chief.id
     assert chief.error("team.pair", request=offer["request"])["code"] == "conflict"
     assert stranger.http.post("/v1/pair", json={"name": "x"}).status_code == 422
-    offers = [
-        stranger.http.post("/v1/pair", json={"name": "x", "sha256": hashed}) for _ in range(30)
-    ]
-    assert offers[-1].status_code == 429

@@ -124,3 +124,9 @@ def test_a_guest_sees_no_other_names(founder):
     assert [one["id"] for one in guest.call("team.directory")["names"]] == [guest.id]
     assert founder.id in [one["id"] for one in member.call("team.directory")["names"]]
     assert member.error("team.rename", name="owner")["code"] == "conflict"
+
+
+@pytest.mark.parametrize("resource", ["accounts/own", "notices/own"])
+def test_a_member_cannot_pass_on_what_comes_with_their_role(founder, resource):
+    refusal = invite(founder).error("team.share", resource=resource, to=founder.id)
+    assert "comes with a role" in refusal["message"]

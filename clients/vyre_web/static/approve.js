@@ -39,8 +39,9 @@ export function approve(cards) {
   });
 }
 
-/** Shows a call that was held. Gives its result, or null. Cancelling withdraws the request. */
-export async function approveInDialog(id) {
+/** Shows a call that was held. Gives its result, or null. Cancelling withdraws the request.
+ * If it goes on waiting for others, `form` gets the event `vyre:waiting`. */
+export async function approveInDialog(id, form) {
   const dialog = document.getElementById("approval");
   const card = localize(await load(`/holds/${id}/card`)).querySelector(".hold");
   let signing = Promise.resolve([]);
@@ -68,6 +69,7 @@ export async function approveInDialog(id) {
   if (hold?.state === "done") return hold.result ?? {};
   if (left || (hold && !hold.error)) {
     toast(WAITS);
+    form?.dispatchEvent(new CustomEvent("vyre:waiting", { bubbles: true }));
     return null;
   }
   if (hold?.state === "unknown") {

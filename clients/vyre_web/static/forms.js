@@ -32,8 +32,8 @@ export function onSubmit(selector, work) {
 }
 
 /** Gives a reply's result, after approval if it is held; null if it was cancelled or still waits. */
-export async function outcome(reply) {
-  return reply.held ? approveInDialog(reply.held.id) : reply.result;
+export async function outcome(reply, form) {
+  return reply.held ? approveInDialog(reply.held.id, form) : reply.result;
 }
 
 async function uploadEach(form, args, picker) {
@@ -62,7 +62,7 @@ async function send(form, submitter) {
   if (picker?.files.length) return uploadEach(form, args, picker);
   if ("download" in form.dataset) return download(form.dataset.tool, args).then(() => ({}));
   const reply = await call(form.dataset.tool, args);
-  return reply.held && "leaveHeld" in form.dataset ? reply.held : outcome(reply);
+  return reply.held && "leaveHeld" in form.dataset ? reply.held : outcome(reply, form);
 }
 
 onSubmit("form[data-tool]", async (form, { submitter }) => {

@@ -1,17 +1,20 @@
 """A CLI offers the hash of its key, or a phone that of a code, and a person signs for it.
 
-Offers come from strangers, so they live in memory, and their number and rate are bounded. An offer
+A CLI's comes from a stranger, so its link holds it, and none can crowd out another. An offer
 gives no power: the key works only once a person has signed the admin act `team.pair`. A phone
 gains more than a CLI, so it can only answer a person who has just asked to add one.
 """
 
 import asyncio
+import hmac
 import secrets
-from collections.abc import AsyncIterator
+import struct
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import Field, ValidationError
 from starlette.requests import Request
@@ -39,8 +42,9 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.team.manifest import ME, Hash, Name, module
 
-OFFERS_PER_MINUTE = 20
 OFFER_LIFE = 10 * limits.MINUTE
+_TAG_BYTES = 12
+_TERMS = struct.Struct(">Q32s")  # When it expires, and the key's hash. Its name follows.
 _LONGEST_WAIT = 10  # Seconds. A daemon that is stopping lets open requests finish.
 _WORDS = """acorn anchor apple arrow badger bamboo basket beacon berry bridge button cactus camel
     candle canyon carrot castle cedar cherry cloud comet copper daisy desert dolphin dragon eagle
@@ -67,32 +71,60 @@ class Ticket:
     used: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-@dataclass
-class Offer:
+class Offer(NamedTuple):
     applicant: Applicant
     words: str
+    tag: bytes
     expires: int
-    phone_of: str | None
-    paired: asyncio.Event = field(default_factory=asyncio.Event)
+    phone_of: str | None = None
 
 
 class Offers:
     def __init__(self) -> None:
-        self._open: dict[str, Offer] = {}
         self.tickets: dict[str, Ticket] = {}  # One for each person.
-        self._rate = limits.RateLimit(OFFERS_PER_MINUTE, "requests to log in")
+        self._key = secrets.token_bytes(32)
+        self._phones: dict[str, Offer] = {}  # By ticket.
+        self._paired: dict[bytes, int] = {}  # When each would have expired, by its tag.
+        self._news = asyncio.Event()
 
     def add(self, offering: Offering, now: int) -> str:
-        name, person = offering.ticket or secrets.token_hex(6), None
-        if offering.ticket:
-            person = self._redeem(offering.ticket, now)
-        else:
-            self._rate.take("", now)
-        self._open = {name: offer for name, offer in self._open.items() if offer.expires > now}
-        words = " ".join(secrets.SystemRandom().sample(_WORDS.split(), 4))
-        applicant = Applicant(name=offering.name, sha256=offering.sha256)
-        self._open[name] = Offer(applicant, words, now + OFFER_LIFE, person)
-        return name
+        terms = _TERMS.pack(now + OFFER_LIFE, bytes.fromhex(offering.sha256))
+        terms += offering.name.encode()
+        if not offering.ticket:
+            return urlsafe_b64encode(self._read(terms).tag + terms).decode().rstrip("=")
+        person = self._redeem(offering.ticket, now)
+        self._phones = {name: one for name, one in self._phones.items() if one.expires > now}
+        self._phones[offering.ticket] = self._read(terms)._replace(phone_of=person)
+        return offering.ticket
+
+    def _read(self, terms: bytes) -> Offer:
+        """Only this run of the daemon can work out the tag and the words."""
+        signature, known = hmac.digest(self._key, terms, "sha256"), _WORDS.split()
+        expires, hashed = _TERMS.unpack_from(terms)
+        applicant = Applicant(name=terms[_TERMS.size :].decode(), sha256=hashed.hex())
+        words = " ".join(known[byte % len(known)] for byte in signature[-4:])
+        return Offer(applicant, words, signature[:_TAG_BYTES], expires)
+
+    def _in_link(self, name: str) -> Offer | None:
+        try:
+            packed = urlsafe_b64decode(name + "==")
+            offer = self._read(packed[_TAG_BYTES:])
+        except (ValueError, struct.error):
+            return None
+        return offer if hmac.compare_digest(offer.tag, packed[:_TAG_BYTES]) else None
+
+    def is_paired(self, offer: Offer) -> bool:
+        return offer.tag in self._paired
+
+    def note_paired(self, offer: Offer, now: int) -> None:
+        self._paired = {tag: ends for tag, ends in self._paired.items() if ends > now}
+        self._paired[offer.tag] = offer.expires
+        self._news.set()
+
+    async def pairing_of(self, offer: Offer) -> None:
+        while not self.is_paired(offer):
+            self._news.clear()
+            await self._news.wait()
 
     def _redeem(self, name: str, now: int) -> str:
         for person, ticket in self.tickets.items():
@@ -103,7 +135,7 @@ class Offers:
         raise Conflict("That QR code is wrong, has expired or has been used. Show a new one.")
 
     def find(self, name: str, now: int) -> Offer:
-        offer = self._open.get(name)
+        offer = self._phones.get(name) or self._in_link(name)
         if offer is None or offer.expires <= now:
             raise Conflict(
                 "That request has expired. Run `vyre login` again, or show a new QR code."
@@ -117,7 +149,7 @@ async def _offers(work: ModuleWork) -> AsyncIterator[Offers]:
 
 
 class OneOffer(Args):
-    request: Annotated[str, Field(max_length=100)]
+    request: Annotated[str, Field(max_length=500)]
     """The last part of the link that `vyre login` shows."""
 
 
@@ -142,15 +174,17 @@ async def _offer(gateway: Gateway, request: Request) -> Response:
 
 @module.route("/v1/pair/wait", "POST", most_bytes=limits.KIB)
 async def _wait(gateway: Gateway, request: Request) -> Response:
-    offer = gateway.use(Offers).find((await _read(request, OneOffer)).request, gateway.work().now)
-    return JSONResponse({"paired": await _comes(offer.paired)})
+    offers = gateway.use(Offers)
+    offer = offers.find((await _read(request, OneOffer)).request, gateway.work().now)
+    return JSONResponse({"paired": await _comes(offers.pairing_of(offer))})
 
 
-async def _comes(event: asyncio.Event) -> bool:
+async def _comes(news: Awaitable[object]) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_WAIT):
-            await event.wait()
-    return event.is_set()
+            await news
+            return True
+    return False
 
 
 class Pairing(Content, OneOffer, Applicant):
@@ -163,7 +197,7 @@ async def _prepare(call: Call, args: OneOffer) -> Pairing:
     if offer.phone_of not in (None, call.chain.person):
         raise NotFound("another person's phone")
     phone = offer.phone_of is not None
-    if offer.paired.is_set():
+    if call.use(Offers).is_paired(offer):
         raise Conflict(
             "That phone is added already." if phone else "That CLI is logged in already."
         )
@@ -190,7 +224,7 @@ async def await_phone(call: Call, args: Args) -> JsonObject:
     ticket = call.use(Offers).tickets.get(call.chain.person)
     if ticket is None or ticket.expires <= call.now:
         raise Conflict("The QR code has expired. Show a new one.")
-    return {"arrived": await _comes(ticket.used), "request": ticket.name}
+    return {"arrived": await _comes(ticket.used.wait()), "request": ticket.name}
 
 
 @module.tool(kind=Kind.READ, resource=ME, person_only=True)
@@ -205,7 +239,7 @@ async def pair(call: Call, content: Pairing) -> JsonObject:
     """Let the CLI that shows the same words act as you, or the phone make a passkey of yours."""
     identity, offer = call.use(Identity), call.use(Offers).find(content.request, call.now)
     person, details = call.chain.person, {"type": "cli"}
-    call.db.on_commit(offer.paired.set)
+    call.db.on_commit(partial(call.use(Offers).note_paired, offer, call.now))
     if content.phone:
         entrance, expires = call.use(Entrance), call.now + OFFER_LIFE
         await entrance.withdraw_codes(call, "passkey", person)

@@ -33,9 +33,10 @@ export async function draw(canvas, link) {
   canvas.hidden = rows.length === 0;
 }
 
-on("vyre:done", "form[data-prepare=code]", async ({ dataset: { page, about, origin = document.documentElement.dataset.origin } }) => {
+async function show(form, proviso) {
+  const { page, about, origin = document.documentElement.dataset.origin } = form.dataset;
   const shown = page ? `${origin}/${page}#${code}` : code;
-  find("code-about").textContent = about;
+  find("code-about").textContent = about + proviso;
   find("code").textContent = shown;
   find("code-picture").hidden = true;
   find("made-code").showModal();
@@ -43,4 +44,11 @@ on("vyre:done", "form[data-prepare=code]", async ({ dataset: { page, about, orig
   await closed(find("made-code"));
   find("code").textContent = code = "";
   find("code-picture").width = 0;
+}
+
+on("vyre:done", "form[data-prepare=code]", (form) => show(form, ""));
+on("vyre:waiting", "form[data-prepare=code]", (form) => {
+  form.reset();
+  form.closest("dialog")?.close();
+  show(form, " It works only once the others have signed.");
 });
