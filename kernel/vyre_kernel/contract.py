@@ -22,6 +22,7 @@ from vyre_kernel.errors import (
     Upstream,
     VyreError,
 )
+from vyre_kernel.flows import definition as flow_steps
 from vyre_kernel.flows.checking import Check as FlowCheck
 from vyre_kernel.flows.definition import Definition as FlowDefinition
 from vyre_kernel.flows.definition import Plan as FlowPlan
@@ -29,7 +30,10 @@ from vyre_kernel.flows.dry_run import DryRun
 from vyre_kernel.flows.engine import Flows
 from vyre_kernel.flows.expressions import Expression, expression
 from vyre_kernel.flows.reading import Unsound
+from vyre_kernel.flows.versions import Version as FlowVersion
+from vyre_kernel.flows.versions import plan_from
 from vyre_kernel.flows.vocabulary import Errand
+from vyre_kernel.flows.yaml_values import read_yaml, yaml_scalar
 from vyre_kernel.front import Front, TlsService, Way, host_of
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need

@@ -7,8 +7,10 @@ Every value is scrubbed everywhere. A personal one, which any member can choose,
 longer than a word, is known to be that person's, and is forgotten as soon as it is erased.
 """
 
+import hmac
 import re
-from collections.abc import Iterable, Sequence
+from base64 import b64decode
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -177,6 +179,40 @@ class Vault:
             self.used[name] = now
             self._store.append([], [], [(_USED, (now, name, secret.version))])
         return self._values[name, secret.version]
+
+    def verifies(
+        self,
+        name: str,
+        message: bytes,
+        signatures: Iterable[str],
+        spell: Callable[[bytes], str],
+        base64_after: str | None = None,
+    ) -> bool:
+        """Whether one of them is the message's HMAC-SHA256 under the secret, as `spell` writes it.
+
+        With `base64_after`, the key is what the secret encodes after that optional prefix.
+        """
+        if (secret := self.current.get(name)) is None:
+            return False
+        key = self._values[name, secret.version].encode()
+        try:
+            if base64_after is not None:
+                key = b64decode(key.removeprefix(base64_after.encode()) + b"==")
+        except ValueError:
+            return False
+        right = spell(hmac.digest(key, message, "sha256")).encode()
+        return bool(key) and any(hmac.compare_digest(right, one.encode()) for one in signatures)
+
+    def scrubber_for(self, names: Iterable[str]) -> Scrubber:
+        """For what comes back over a route that carries these secrets."""
+        if not (own := tuple(filter(_is_chosen, names))):
+            return self._scrubber
+        if own not in self._own_scrubbers:
+            self._own_scrubbers[own] = scrubber = _WithOwn(self._scrubber)
+            scrubber.learn(
+                (name, value) for (name, _), value in self._values.items() if name in own
+            )
+        return self._own_scrubbers[own]
 
     def _remember(self, rows: list[Row]) -> None:
         for name, version, hosts, sealed, created, used, person in rows:

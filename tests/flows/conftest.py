@@ -46,7 +46,8 @@ def bench_module(effects):
     @module.tool(kind=k.Kind.READ, resource="flows")
     async def lint(call, args: Text) -> dict:
         """Check a Flow."""
-        return {"tools": sorted(check(call, args.text).tools)}
+        check(call, args.text).require_sound()
+        return {}
 
     @module.tool(kind=k.Kind.ADMIN, resource="flows", prepare=prepare)
     async def turn_on(call, content: Signed) -> dict:

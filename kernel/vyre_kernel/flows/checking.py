@@ -1,6 +1,7 @@
 """Finds all that is wrong with a Flow before it is saved, and all that it would use."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -9,14 +10,15 @@ from vyre_kernel.flows import definition as d
 from vyre_kernel.flows import templates
 from vyre_kernel.flows.expressions import Expression
 from vyre_kernel.flows.reading import Problem, Source, Unsound, suggest
-from vyre_kernel.flows.templates import Place
 from vyre_kernel.flows.vocabulary import Errand
+from vyre_kernel.flows.yaml_values import Place
 from vyre_kernel.tools import Tool
 from vyre_kernel.values import JsonObject
 
 MOST_STEPS = 500  # As written, with those of the Flows that it runs.
 SUB_FLOW_DEPTH = 5
 _GIVEN = frozenset({"input", "steps", "now", "run"})
+_INPUT = re.compile(r"(?<![\w.])(?<!has\()input\s*\.\s*(\w+)\b(?!\s*\()")
 
 
 class Known(NamedTuple):
@@ -24,24 +26,40 @@ class Known(NamedTuple):
     events: Collection[str]
     errands: Mapping[str, Errand]
     flows: Mapping[str, d.Plan]
+    has_secret: Callable[[str], bool]
+
+
+class Use(NamedTuple):
+    """A step that calls a tool, by itself or for an errand."""
+
+    kind: str  # "call", "ask" or "task".
+    tool: str
+    fields: JsonObject
+    line: int  # Within a Flow that this one runs, the line of the `run` step.
 
 
 class Check:
-    """Raises `Unsound`, or holds the plan with the tools, events and errands that it uses."""
+    """Holds the plan, its problems, and the tools and events that it uses."""
 
     def __init__(self, source: Source, known: Known, depth: int = 0) -> None:
         self._source, self._known, self._depth = source, known, depth
-        self._problems: list[Problem] = []
+        self.problems: list[Problem] = []
         self._ids: set[str] = set()
         self._flows: dict[str, Check] = {}
         self.size = 0
         self.tools: set[str] = set()
         self.events: set[str] = set()
-        self.errands: list[tuple[str, JsonObject]] = []
+        self.uses: list[Use] = []
 
         flow, done = source.definition, set[str]()
         if flow.trigger.event is not None and depth == 0:
             self._event(flow.trigger.event, ("trigger", "event"))
+        if (hook := flow.trigger.webhook) and depth == 0 and not known.has_secret(hook.secret):
+            self._report(
+                ("trigger", "webhook", "secret"),
+                f"You can use no secret {hook.secret}. Store it with `vyre vault put"
+                f" {hook.secret}`, or ask an admin to share vault/{hook.secret} with you.",
+            )
         if flow.trigger.when is not None:
             with self._at(("trigger", "when")):
                 self._reads(templates.bare(flow.trigger.when), _GIVEN - {"run"}, done)
@@ -49,14 +67,21 @@ class Check:
         self._template(flow.output, ("output",), _GIVEN, done)
         if self.size > MOST_STEPS:
             self._report(("steps",), f"A Flow has at most {MOST_STEPS} steps, with those it runs.")
-        if self._problems:
-            raise Unsound(self._problems)
         flows = {name: check.plan for name, check in self._flows.items()}
         self.plan: d.Plan = d.Plan(text=source.text, definition=flow, flows=flows)
+
+    def report(self, line: int, message: str) -> None:
+        self.problems.append(Problem(line, message))
+
+    def require_sound(self) -> None:
+        if self.problems:
+            raise Unsound(self.problems)
 
     def _steps(self, steps: list[d.Step], at: Place, names: frozenset[str], done: set[str]) -> None:
         """`done` holds the ids that can be read, and gains those of these steps."""
         for index, step in enumerate(steps):
+            if self.size > MOST_STEPS:
+                return
             place = (*at, index)
             self.size += 1
             self._step(step, place, names, done)
@@ -99,11 +124,12 @@ class Check:
     def _leaf(self, step: d.Step, at: Place) -> None:
         if isinstance(step, d.Call):
             self._call(step.call, step.arguments, (*at, "call"), (*at, "with"))
+            self.uses.append(Use("call", step.call, step.arguments, self._source.line(at)))
         elif isinstance(step, d.Ask | d.Task):
             kind, fields = ("ask", step.ask) if isinstance(step, d.Ask) else ("task", step.task)
             if errand := self._known.errands.get(kind):
                 self._call(errand.tool, fields, (*at, kind), (*at, kind))
-                self.errands.append((kind, fields))
+                self.uses.append(Use(kind, errand.tool, fields, self._source.line(at)))
             else:
                 self._report((*at, kind), f"No module here provides `{kind}` steps.")
         elif isinstance(step, d.WaitFor):
@@ -116,7 +142,7 @@ class Check:
                 d.moment(step.wait_until)
         elif isinstance(step, d.Run):
             with self._at((*at, "run")):
-                self._run(step)
+                self._run(step, self._source.line(at))
 
     def _call(self, name: str, arguments: JsonObject, at: Place, given_at: Place) -> None:
         tools = self._known.tools
@@ -146,7 +172,7 @@ class Check:
             self._report(at, f"A Flow can follow no event {kind[:60]}. It can follow: {known}.")
         self.events.add(kind)
 
-    def _run(self, step: d.Run) -> None:
+    def _run(self, step: d.Run, line: int) -> None:
         flows = self._known.flows
         if step.run == self._source.definition.name:
             raise Invalid("A Flow cannot run itself.")
@@ -157,15 +183,14 @@ class Check:
         if step.run not in self._flows:
             plan = flows[step.run]
             known = self._known._replace(flows=plan.flows)
-            try:
-                self._flows[step.run] = Check(Source(plan.text), known, self._depth + 1)
-            except Unsound as unsound:
-                raise Invalid(f"In {step.run}, {unsound}") from None
+            self._flows[step.run] = Check(Source(plan.text), known, self._depth + 1)
         inner = self._flows[step.run]
+        if inner.problems:
+            raise Invalid(f"In {step.run}, {Unsound(inner.problems)}")
         self.size += inner.size
         self.tools |= inner.tools
         self.events |= inner.events
-        self.errands += inner.errands
+        self.uses += [use._replace(line=line) for use in inner.uses]
         if missing := inner.plan.definition.inputs.keys() - step.arguments.keys():
             raise Invalid(f"{step.run} needs {min(missing)}. Give it under `with`.")
 
@@ -184,6 +209,11 @@ class Check:
                 else f"There are: {', '.join(sorted(names))}."
             )
             raise Invalid(f"There is no variable {name} here. {fix}")
+        flow = self._source.definition
+        if flow.inputs and flow.trigger == d.Trigger():
+            for name in set(_INPUT.findall(found.code)) - flow.inputs.keys():
+                fix = suggest(name, set(flow.inputs)) or " Add it under `inputs`."
+                raise Invalid(f"There is no input {name}.{fix}")
         for step in templates.steps_named(found):
             if not step:
                 raise Invalid("Name the step to read, as in steps.ID.")
@@ -198,4 +228,4 @@ class Check:
             self._report(place, str(error))
 
     def _report(self, place: Place, message: str) -> None:
-        self._problems.append(Problem(self._source.line(place), message))
+        self.report(self._source.line(place), message)

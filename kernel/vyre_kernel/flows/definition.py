@@ -1,6 +1,7 @@
 """What a Flow may say. `docs/flows.md` explains it, and its JSON Schema is made from these."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,7 @@ from vyre_kernel import limits
 from vyre_kernel.errors import Invalid
 from vyre_kernel.shapes import Args
 from vyre_kernel.values import JsonObject
+from vyre_kernel.vault import SECRET_NAME
 
 RETRIES = 3
 _UNITS = {"s": limits.SECOND, "m": limits.MINUTE, "h": limits.HOUR, "d": limits.DAY}
@@ -163,7 +165,7 @@ Step = Annotated[
 
 
 class Webhook(Args):
-    secret: str
+    secret: Annotated[str, Field(pattern=f"^{SECRET_NAME}$")]
     """The name in the vault of the secret that the sender signs with."""
     style: Literal["standard", "github", "stripe"] = "standard"
     """How the sender signs."""
@@ -195,6 +197,9 @@ class Trigger(Args):
         return self
 
     def next_after(self, time: int) -> int | None:
+        return next(self.times_after(time), None)
+
+    def times_after(self, time: int) -> Iterator[int]:
         """When the clocks change, a daily time that is skipped or repeated still comes once."""
         from cronsim import CronSim, CronSimError
 
@@ -206,7 +211,7 @@ class Trigger(Args):
             if len((self.cron or "").split()) != 5:
                 raise CronSimError("give five fields: minute hour day month weekday")
             times = (int(found.timestamp()) * 1000 for found in CronSim(self.cron or "", start))
-            return next((found for found in times if found > time), None)
+            yield from (found for found in times if found > time)
         except CronSimError as error:
             raise ValueError(f"cron: {error}") from None
 

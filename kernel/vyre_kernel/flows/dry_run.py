@@ -46,10 +46,10 @@ class DryRun:
 
     async def take(self, step: Leaf, path: str, scope: Scope) -> object:
         try:
-            would = scope.fill(step.model_dump(exclude={"id", "name", "on_failure"}), self._now)
-            result = (
-                await self._read(step.call, would["with"]) if isinstance(step, d.Call) else None
-            )
+            written = step.model_dump(exclude={"id", "name", "on_failure"}, exclude_unset=True)
+            would, result = scope.fill(written, self._now), None
+            if isinstance(step, d.Call):
+                result = await self._read(step.call, would.get("with", {}))
         except VyreError as error:
             raise self._stopped(step, path, error) from None
         if result is not None:

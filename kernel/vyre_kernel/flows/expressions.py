@@ -27,6 +27,26 @@ _FUNCTIONS = _TYPES | {
 }
 
 
+def _substring(text: str, start: int, end: int | None = None) -> str:
+    return text[start:end]
+
+
+def _join(items: list[str], between: str = "") -> str:
+    if len(between) > 10:
+        raise ValueError("join puts at most 10 characters between items")
+    return between.join(items)
+
+
+# From CEL's strings extension: those that cannot make much more than they are given.
+_FOR_TEXT = {
+    "join": _join,
+    "lowerAscii": lambda text: text.encode().lower().decode(),
+    "substring": _substring,
+    "trim": lambda text: text.strip(),
+    "upperAscii": lambda text: text.encode().upper().decode(),
+}
+
+
 class Expression:
     def __init__(self, source: str) -> None:
         import cel
@@ -46,7 +66,8 @@ class Expression:
         self._mentioned = [name for name in self._program.variables() if name.isidentifier()]
         self.variables = set(self._mentioned) - own
         called = {name for name in self._program.functions() if name[0].isalpha()}
-        if unknown := called - _FUNCTIONS:
+        self._functions = {name: _FOR_TEXT[name] for name in called & _FOR_TEXT.keys()}
+        if unknown := called - _FUNCTIONS - _FOR_TEXT.keys():
             raise Invalid(f"`{source[:80]}`: there is no function {min(unknown)}.")
 
         bodies = [(loop[1], loop.end(), _closing(self.code, loop.end())) for loop in loops]
@@ -68,7 +89,7 @@ class Expression:
         used = {name: variables[name] for name in self._mentioned if name in variables}
         self._check_cost(used)
         try:
-            result = self._program.execute(used)
+            result = self._program.execute(used | self._functions)
             if isinstance(result, float) and result - result != 0:
                 raise ValueError("the result is not a finite number")
             encoded = to_json(result)

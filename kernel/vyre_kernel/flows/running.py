@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vyre_kernel import limits
 from vyre_kernel.call import Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Conflict, Limit, Unavailable, Upstream, VyreError
+from vyre_kernel.errors import Conflict, Limit, NotFound, Unavailable, Upstream, VyreError
 from vyre_kernel.flows import definition as d
 from vyre_kernel.flows import journal
 from vyre_kernel.flows.journal import Entry, Journal
@@ -19,8 +19,9 @@ from vyre_kernel.flows.walking import Failed, Leaf, Waiting
 from vyre_kernel.holds import chain_of
 from vyre_kernel.kinds import Kind
 from vyre_kernel.store import Row
+from vyre_kernel.tools import After
 from vyre_kernel.transaction import Work
-from vyre_kernel.values import JsonObject, from_json
+from vyre_kernel.values import JsonObject, from_json, to_json
 
 if TYPE_CHECKING:
     from vyre_kernel.space import Space
@@ -44,6 +45,7 @@ class Running:
         self._space, self._run = space, run
         self.chain = chain_of(run)
         self.journal = Journal(run["id"], steps)
+        self.version = space.flows.versions.by_link[run["version"]]
 
     def has_begun(self, path: str) -> bool:
         return path in self.journal.begun
@@ -86,6 +88,7 @@ class Running:
 
     def _may_go_on(self) -> None:
         space = self._space
+        space.flows.changes.publish(self.version.flow)
         if space.policy.paused or space.worker.stopping or self._run["id"] in space.flows.cancelled:
             raise Stopped
         if len(self.journal.entries) >= journal.MOST_STEPS:
@@ -101,8 +104,11 @@ class Running:
                 return
             if isinstance(step, d.Ask | d.Task):
                 kind, fields = ("ask", step.ask) if isinstance(step, d.Ask) else ("task", step.task)
-                errand = errands[kind]
-                await self._call(step, path, errand.tool, scope.fill(fields, now), tries, errand)
+                errand, filled = errands[kind], scope.fill(fields, now)
+                for field, ids in self.version.pins.names.get(kind, {}).items():
+                    if isinstance(name := fields.get(field), str) and name in ids:
+                        filled[field] = ids[name]
+                await self._call(step, path, errand.tool, filled, tries, errand)
                 return
             entry = self._wait(step, scope, now)
         except VyreError as error:
@@ -114,8 +120,9 @@ class Running:
             return Entry("waiting", due=now + d.milliseconds(scope.fill(step.wait, now)))
         if isinstance(step, d.WaitUntil):
             return Entry("waiting", due=d.moment(scope.fill(step.wait_until, now)))
-        terms = {"where": scope.fill(step.where, now), "after": self._space.store.size}
-        awaits = f"{step.wait_for} {scope.fill(step.resource or '', now)}"
+        where, resource = scope.fill(step.where, now), scope.fill(step.resource or "", now)
+        terms = {"resource": resource, "where": where, "after": self._space.store.size}
+        awaits = journal.event_key(step.wait_for, resource, where)
         return Entry("waiting", terms, awaits, _deadline(step.timeout, now))
 
     async def _call(
@@ -141,7 +148,9 @@ class Running:
                 entry = entry._replace(state="waiting", value=None, awaits=resource, due=due)
             self.journal.write(work, step, path, entry)
 
-        if kind is Kind.DRAFT:  # It acts outside before its commit, so a crash must leave a trace.
+        # These act before the commit that records them, so a crash must leave a trace.
+        early = kind is Kind.DRAFT or bool(tool and kind is Kind.WRITE and tool.returns is After)
+        if early:
             await self._save(step, path, Entry("calling", tries=tries))
         # The key keeps two steps that ask the same thing from sharing one hold.
         key = f"{self._run['id']} {self._run['attempt']} {sha256(path.encode()).hexdigest()}"
@@ -157,15 +166,20 @@ class Running:
         except VyreError as error:
             if self._is_recorded(path):
                 return
-            if space.policy.paused and kind is not Kind.DRAFT:
+            if space.policy.paused and not early:
                 raise Stopped from None
-            undone = isinstance(error, Unavailable) and kind is not Kind.DRAFT
+            undone = isinstance(error, Unavailable) and not early
             passing = (
                 undone
                 or isinstance(error, Limit)
                 or (isinstance(error, Upstream) and kind is Kind.READ)
             )
-            await self._fail_or_retry(step, path, error.describe(), tries, passing)
+            told = error.describe()
+            if isinstance(error, NotFound) and not space.flows.can_call(self.version, name):
+                told["message"] = (
+                    f"This Flow has lost the tool {name}. Edit it, or turn it on again."
+                )
+            await self._fail_or_retry(step, path, told, tries, passing)
 
     def _is_recorded(self, path: str) -> bool:
         entry = self.journal.entries.get(path)
@@ -192,6 +206,15 @@ class Running:
     ) -> None:
         """A hold that has begun to run, or may have, is not taken back: its outcome is awaited."""
         space, (under, _, name) = self._space, (entry.awaits or "").rpartition("/")
+
+        async def end(work: Work, reply: Reply | None = None) -> None:
+            await journal.end_wait(work, self._run["id"], path, state, error)
+
+        for errand in space.flows.errands.values():
+            if errand.under == under:
+                person = Chain((self.chain.person,))  # The Flow itself may have been revoked.
+                with suppress(VyreError):  # It may have ended meanwhile.
+                    await space.door.call(person, errand.cancel, {"id": name}, along=end)
         async with space.work(self.chain) as work:
             if under == "holds":
                 hold = await space.holds.get(work, name)
@@ -199,15 +222,14 @@ class Running:
                     await space.holds.move(work, hold, "withdrawn", note="Its Flow took it back.")
                 elif state != "cancelled":
                     return
-            await journal.end_wait(work, self._run["id"], path, state, error)
-        for errand in space.flows.errands.values():
-            if errand.under == under:
-                with suppress(VyreError):  # It may have ended meanwhile.
-                    await space.door.call(Chain((self.chain.person,)), errand.cancel, {"id": name})
+            await end(work)
 
     async def _save(self, step: d.BaseStep, path: str, entry: Entry) -> None:
         async with self._space.work(self.chain) as work:
             self.journal.write(work, step, path, entry)
+            if isinstance(step, d.WaitFor):
+                known = "INSERT OR IGNORE INTO flow_filters VALUES (?, ?)"
+                work.db.later(known, step.wait_for, to_json(sorted(step.where)))
 
 
 def _deadline(timeout: str | None, now: int) -> int | None:

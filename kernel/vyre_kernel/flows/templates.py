@@ -7,9 +7,8 @@ from typing import Any
 
 from vyre_kernel.errors import Invalid
 from vyre_kernel.flows.expressions import Expression, expression
+from vyre_kernel.flows.yaml_values import Place
 from vyre_kernel.values import JsonObject, to_json
-
-Place = tuple[str | int, ...]
 
 _SLOT = re.compile(r"\$\{\{(.*?)\}\}(?!\})", re.DOTALL)
 _STEP = re.compile(r"(?<![\w.])steps\b(?:\s*\.\s*(\w+))?")

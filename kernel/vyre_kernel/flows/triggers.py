@@ -1,12 +1,10 @@
 """What events and the clock do to Flows: they start runs, and end the steps that wait."""
 
-from copy import copy
 from typing import TYPE_CHECKING
 
 from vyre_kernel import limits
-from vyre_kernel.authorize import Effect, authorize
 from vyre_kernel.chain import Chain
-from vyre_kernel.flows.journal import end_wait
+from vyre_kernel.flows.journal import end_wait, event_key
 from vyre_kernel.flows.versions import Version
 from vyre_kernel.flows.vocabulary import HOLDS_DONE, HOLDS_FAILED
 from vyre_kernel.grants import Need, prefixes
@@ -34,27 +32,34 @@ async def on_event(space: "Space", work: Work, event: Event) -> None:
             )
     if event.type in space.events:
         told = _told(event)
-        keys = [f"{event.type} {prefix}" for prefix in prefixes(event.resource)]
-        for step in await work.db.rows(_AWAITING, to_json(keys).decode()):
-            terms = from_json(step["value"])
-            fits = event.seq > terms["after"] and terms["where"].items() <= told["data"].items()
-            if fits and _may_see(space, chain_of(step), event):
+        for step in await work.db.rows(_AWAITING, await _keys_of(work, event)):
+            later = event.seq > from_json(step["value"])["after"]
+            if later and _may_see(space, chain_of(step), event):
                 await end_wait(work, step["run"], step["path"], "done", told)
         for version in list(flows.versions.live.values()):
-            follows = event.type in version.events and version.trigger.event == event.type
+            follows = event.type in version.pins.events and version.trigger.event == event.type
             if follows and _may_see(space, version.chain, event):
                 await flows.runs.start(work, version, "event", told, f"event {event.seq}")
     work.db.on_commit(flows.wake)
 
 
-async def on_schedule(space: "Space", version: Version) -> None:
+async def _keys_of(work: Work, event: Event) -> str:
+    """The keys of all the waits that the event fits, as JSON."""
+    data, keys = event.data or {}, []
+    for row in await work.db.rows("SELECT fields FROM flow_filters WHERE type = ?", event.type):
+        if data.keys() >= set(fields := from_json(row[0])):
+            where = {name: data[name] for name in fields}
+            keys += [event_key(event.type, prefix, where) for prefix in prefixes(event.resource)]
+    return to_json(keys).decode()
+
+
+async def on_schedule(space: "Space", version: Version, first: int) -> None:
     """Starts the runs that are due. Each time is its own key, so it gets one run at most."""
     trigger, start = version.trigger, space.flows.runs.start
     async with space.work(Chain((version.person,))) as work:
-        times, due = [], version.due
-        while due is not None and due <= work.now:
+        times, ahead = [first], trigger.times_after(first)
+        while (due := next(ahead, None)) is not None and due <= work.now:
             times.append(due)
-            due = trigger.next_after(due)
         move_on = "UPDATE flow_versions SET due = ? WHERE link = ? AND live RETURNING 1"
         if not await work.db.execute(move_on, due, version.link):
             return
@@ -97,10 +102,5 @@ def _told(event: Event) -> JsonObject:
 
 
 def _may_see(space: "Space", chain: Chain, event: Event) -> bool:
-    """Its data are its attributes. It is shown whole, so a grant for some fields is not enough.
-
-    A pause is left out of it, so that it delays a run and loses none.
-    """
-    need, policy = Need(Kind.READ, event.resource, event.data or {}, "*"), copy(space.policy)
-    policy.paused = False
-    return authorize(policy, chain, Kind.READ, (need,), space.clock()).effect is Effect.ALLOW
+    """Its data are its attributes. It is shown whole, so a grant for some fields is not enough."""
+    return space.flows.may(chain, Need(Kind.READ, event.resource, event.data or {}, "*"))

@@ -31,6 +31,7 @@ class ConnectionView(TypedDict):
     accounts: str
     status: str  # For the caller: ready, unlinked, new (not yet signed in) or expired.
     tools: list[str]
+    revision: str  # Differs after any change to its settings.
     sender: NotRequired[str]
     preset: NotRequired[str]
     problem: NotRequired[str]
@@ -54,6 +55,7 @@ def _view(call: Call, connection: Connection, tools: list[str]) -> ConnectionVie
         accounts=settings.accounts,
         status=account.status if account else "unlinked",
         tools=tools,
+        revision=f"{connection.id}.{connection.version}",
     )
     if isinstance(settings, MailboxSettings | SmtpSettings) and settings.sender:
         view["sender"] = settings.sender

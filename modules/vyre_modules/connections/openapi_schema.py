@@ -3,8 +3,8 @@
 import math
 from contextlib import suppress
 
-from vyre_kernel.contract import JsonObject
-from vyre_modules.connections.openapi_file import Document, scalar
+from vyre_kernel.contract import JsonObject, yaml_scalar
+from vyre_modules.connections.openapi_file import Document
 
 PARTS = 600  # For one operation. A model reads all of it, on every turn.
 _DEPTHS = (6, 3, 1)
@@ -88,7 +88,7 @@ def _facts(schema: JsonObject) -> JsonObject:
     if 0 < len(values) <= _LONGEST_ENUM and all(map(_is_small, values)):
         flat["enum"] = [*values, None] if nullable and None not in values else values
     for key in _BOUNDS:
-        bound = scalar(schema[key]) if isinstance(schema.get(key), str) else schema.get(key)
+        bound = yaml_scalar(schema[key]) if isinstance(schema.get(key), str) else schema.get(key)
         if type(bound) in (int, float) and _is_small(bound):
             flat[key] = bound
     return flat
