@@ -203,17 +203,6 @@ class Vault:
         right = spell(hmac.digest(key, message, "sha256")).encode()
         return bool(key) and any(hmac.compare_digest(right, one.encode()) for one in signatures)
 
-    def scrubber_for(self, names: Iterable[str]) -> Scrubber:
-        """For what comes back over a route that carries these secrets."""
-        if not (own := tuple(filter(_is_chosen, names))):
-            return self._scrubber
-        if own not in self._own_scrubbers:
-            self._own_scrubbers[own] = scrubber = _WithOwn(self._scrubber)
-            scrubber.learn(
-                (name, value) for (name, _), value in self._values.items() if name in own
-            )
-        return self._own_scrubbers[own]
-
     def _remember(self, rows: list[Row]) -> None:
         for name, version, hosts, sealed, created, used, person in rows:
             value = self._seal.open(sealed, _place(name, version, hosts))
