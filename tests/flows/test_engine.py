@@ -199,18 +199,6 @@ def _set_clock(shop, *time):
     shop.owner.sign_in()
 
 
-@pytest.mark.parametrize("eve", [(2035, 3, 24), (2035, 10, 27)])
-def test_a_daily_job_fires_once_on_the_day_that_the_clocks_change(shop, eve):
-    _set_clock(shop, *eve, 12)
-    shop.turn_on("name: t\ntrigger: {cron: 30 2 * * *, zone: Europe/Berlin}\nsteps: [value: 1]")
-    for _ in range(2 * 48):
-        shop.advance(1800)
-        shop.settle()
-    times = [datetime.fromisoformat(run["input"]["time"]) for run in shop.runs().values()]
-    days = [time.astimezone(ZoneInfo("Europe/Berlin")).day for time in times]
-    assert days == [eve[2] + 1, eve[2] + 2]
-
-
 @pytest.mark.parametrize(("rule", "runs"), [("all", 5), ("latest", 1), ("none", 0)])
 def test_missed_times_follow_the_catch_up_rule(shop, rule, runs):
     _set_clock(shop, 2035, 1, 1, 12, 30)

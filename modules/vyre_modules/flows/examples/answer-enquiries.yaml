@@ -1,7 +1,7 @@
 name: answer-enquiries
 description: A web form's enquiry becomes a record, and an agent drafts the reply for you to sign.
 
-# It needs the secret enquiry-form in the vault, an agent named Assistant, and a record type
+# It needs the secret enquiry-form in the vault, an agent named assistant, and a record type
 # Enquiries with the fields Name, Email and Message.
 trigger:
   webhook: {secret: enquiry-form, style: standard}
@@ -22,7 +22,7 @@ steps:
     task:
       title: Answer an enquiry
       text: Read the record, and ask to send a short, friendly reply to its address.
-      assignee: Assistant
+      assignee: assistant
       record: ${{ steps.enquiry.id }}
     timeout: 3d
 
