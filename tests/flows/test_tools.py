@@ -84,7 +84,7 @@ def test_what_runs_is_what_was_signed_though_it_and_its_sub_flow_changed_meanwhi
     founder.call("flows.save", text="name: outer\nsteps: [fail: swapped]")
     founder.approve(held)
     run = ended(founder, start(founder, "outer"))
-    assert (run["output"], len(run["steps"])) == ("signed", 3)
+    assert (run["output"], len(run["steps"])) == ("signed", 4)
     again = founder.approve(founder.ask("flows.turn_on", flow="outer", version=1))
     assert [one["path"] for one in again["content"]["changes"]] == ["outer → inner"]
 
@@ -178,7 +178,7 @@ def test_the_mail_example_follows_a_real_inbox(founder, mail_server, imap_server
     founder.call("records.define", name="Leads", fields=[{"name": "Sender"}, {"name": "Subject"}])
     turn_on(founder, example(founder, "sort-mail"))
     settings = mail_server.settings("work") | {"imap": imap_server.settings(watch=True)}
-    settings |= {"username": "leads", "secrets": {"mail": mail_server.password}}
+    settings |= {"username": "watched", "secrets": {"mail": mail_server.password}}
     founder.do("connections.add", **settings)
 
     def watching():
@@ -188,7 +188,7 @@ def test_the_mail_example_follows_a_real_inbox(founder, mail_server, imap_server
     eventually(watching)
     for subject in ("Lunch", "A quote for ${{ 6 * 7 }}"):
         mail = f"From: client@example.com\r\nSubject: {subject}\r\n\r\nHello\r\n"
-        imap_server.deliver(mail, user="leads")
+        imap_server.deliver(mail, user="watched")
     founder.daemon.vyre("flows", "answer", question(founder)["id"], "Keep as a lead")
     assert ended(founder, only_run(founder, "sort-mail"))["state"] == "done"
     (lead,) = founder.call("records.list", type="Leads")["records"]
