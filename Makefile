@@ -23,8 +23,9 @@ bench: .venv/dev.stamp
 	@scripts/install-programs wrk
 	$(BIN)/python -m bench $(ARGS)
 
-generate: .venv/dev.stamp  ## Write docs/who-may-call/ again after a change to tools or roles.
+generate: .venv/dev.stamp  ## Write docs/who-may-call/ and the JSON Schema of a Flow again.
 	$(BIN)/python -m tests.e2e.who_may_call
+	$(BIN)/python -m tests.flows.schema
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

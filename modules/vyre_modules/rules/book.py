@@ -32,6 +32,7 @@ BEYOND_RULES = frozenset(
     gate.settle gate.wait gate.watch gate.withdraw keys.list keys.revoke log.checkpoint
     rules.keep rules.list rules.remove rules.remove_alone rules.why system.pause system.sign_out
     system.status system.tools team.cancel_recovery team.devices team.directory team.recoveries
+    flows.cancel flows.turn_off
     team.revoke_device team.uninvite team.unshare
     files.unlink providers.remove threads.interrupt threads.unshare
     projects.revoke_hosts web.disable""".split()  # noqa: SIM905
