@@ -52,7 +52,7 @@ def test_a_flow_is_written_signed_started_answered_and_resumed_in_the_browser(ow
     expect(page.get_by_role("heading", name="Welcome <b>Client</b>?")).to_be_visible()
     look(page, "question")
     press(page, "Go ahead")
-    expect(page.get_by_text("Welcome!")).to_be_visible()
+    expect(page.locator(".mail-text")).to_have_text("Welcome!")
     page.goto(run)
     (hold,) = owner.call("gate.list", state="held")["holds"]
     owner.call("gate.reject", id=hold["id"], note="Too soon")

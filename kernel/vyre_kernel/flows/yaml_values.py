@@ -23,7 +23,7 @@ _HINT = "Look for a tab, a // comment, a ``` fence, or a value with `: ` that ne
 
 class BadYaml(Invalid):
     def __init__(self, line: int, why: str) -> None:
-        super().__init__(f"Line {line}: {why}")
+        super().__init__(f"The file cannot be read at line {line}. {why}")
         self.line, self.why = line, why
 
 
@@ -80,7 +80,7 @@ class _Tree:
         if self._lines is not None:
             raise BadYaml(_line(event), "Aliases are not read. Write it out, or use `run`.")
         if event.anchor not in self._anchors:
-            raise BadYaml(_line(event), f"the alias *{event.anchor} has no anchor.")
+            raise BadYaml(_line(event), f"The alias *{event.anchor} has no anchor.")
         return self._anchors[event.anchor]
 
     def open(self, event: "NodeEvent", nest: object) -> None:
