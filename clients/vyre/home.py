@@ -18,6 +18,13 @@ class Running(NamedTuple):
     port: int
 
 
+class Membership(NamedTuple):
+    device: str
+    name: str
+    person: str
+    url: str
+
+
 class Home(NamedTuple):
     path: Path
 
@@ -67,6 +74,18 @@ class Home(NamedTuple):
         except BlockingIOError:
             return True
         return False
+
+    @property
+    def is_device(self) -> bool:
+        """Whether this home has joined a server, to which its daemon passes every call."""
+        return self.read("device.json") is not None
+
+    def membership(self) -> Membership:
+        try:
+            fields = json.loads(self.read("device.json") or "")
+            return Membership(*(fields[name] for name in Membership._fields))
+        except (ValueError, KeyError, TypeError):
+            raise NoCredential(f"{self.path}/device.json is damaged. Run `vyre leave`.") from None
 
     @property
     def is_service(self) -> bool:

@@ -13,11 +13,19 @@ from vyre_door.mcp_route import McpRoute
 from vyre_door.outside import Outside
 from vyre_door.sign_in import SignInRoutes
 from vyre_kernel import limits
-from vyre_kernel.errors import Unavailable, VyreError
+from vyre_kernel.chain import Chain
+from vyre_kernel.errors import NotFound, Unavailable, VyreError
 from vyre_kernel.values import to_json
 
 _CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
 _MCP = ("/mcp", "/mcp/")
+_OPENAPI = "/v1/openapi.json"
+
+
+def _is_api(method: str, path: str) -> bool:
+    if method == "POST" and path.startswith((_CALL, _UPLOAD)):
+        return True
+    return path in _MCP or (method, path) == ("GET", _OPENAPI)
 
 
 class App:
@@ -28,6 +36,7 @@ class App:
         self._sign_in = SignInRoutes(door.space)
         self._mcp = McpRoute(door)
         door.space.serve_mcp = self._mcp.serve
+        door.space.front.serve_as = self._serve_as
         self._pages: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,19 +53,13 @@ class App:
                 await self._site(host)(scope, receive, send)
                 return
             callers.check_origin(headers)
-            if method == "POST" and path.startswith((_CALL, _UPLOAD)):
-                await self._call(callers, scope, headers, receive, send)
-            elif path in _MCP:
-                await self._mcp.serve(callers.chain(headers, method), scope, receive, send)
+            if _is_api(method, path):
+                await self._api(callers.chain(headers, method), scope, headers, receive, send)
             elif method == "POST" and path.startswith(_AUTH):
                 await self._sign_in.serve(callers, path.removeprefix(_AUTH), headers, receive, send)
             elif method == "GET" and path == "/v1/health":
                 about = self._door.space.about
                 await wire.send_json(send, 200, to_json({"space": about.space, "url": about.url}))
-            elif method == "GET" and path == "/v1/openapi.json":
-                space = self._door.space
-                tools = space.tools_for(callers.chain(headers, method))
-                await wire.send_json(send, 200, to_json(openapi.describe(tools, space.about.url)))
             else:
                 self._pages = self._pages or module_routes.with_pages(self._door)
                 chain = callers.signed_in(headers, method)
@@ -67,6 +70,15 @@ class App:
         except sqlite3.Error:
             structlog.get_logger().exception("the store failed")
             await wire.send_error(send, Unavailable("The database cannot be used at the moment."))
+
+    async def _serve_as(self, chain: Chain, scope: Scope, receive: Receive, send: Send) -> None:
+        """For a caller that a module has identified."""
+        try:
+            if not _is_api(scope["method"], scope["path"]):
+                raise NotFound("no such route")
+            await self._api(chain, scope, dict(scope["headers"]), receive, send)
+        except VyreError as error:
+            await wire.send_error(send, error, b"Bearer")
 
     async def close(self) -> None:
         for callers in (self._callers, *self._outsiders.values()):
@@ -86,10 +98,22 @@ class App:
                     return site
         raise self._callers.refuse("Vyre is not served under this host name. See `vyre up --url`.")
 
-    async def _call(
-        self, callers: Callers, scope: Scope, headers: Headers, receive: Receive, send: Send
+    async def _api(
+        self, chain: Chain, scope: Scope, headers: Headers, receive: Receive, send: Send
     ) -> None:
-        chain, path, upload = callers.chain(headers, "POST"), scope["path"], None
+        if scope["path"] in _MCP:
+            await self._mcp.serve(chain, scope, receive, send)
+        elif scope["path"] == _OPENAPI:
+            space = self._door.space
+            described = openapi.describe(space.tools_for(chain), space.about.url)
+            await wire.send_json(send, 200, to_json(described))
+        else:
+            await self._call(chain, scope, headers, receive, send)
+
+    async def _call(
+        self, chain: Chain, scope: Scope, headers: Headers, receive: Receive, send: Send
+    ) -> None:
+        path, upload = scope["path"], None
         if path.startswith(_CALL):
             tool, body = (
                 path[len(_CALL) :],

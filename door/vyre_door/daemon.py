@@ -29,7 +29,10 @@ from vyre_kernel.space import Space, open_space
 from vyre_kernel.values import JsonObject, to_json
 
 _STATE_FILE = "vyred.json"
+_DEVICE_FILE = "device.json"
 _GRACE_SECONDS = 10  # For replies under way. Acts under way are always waited for.
+
+Report = Callable[[JsonObject], None]
 
 
 class _Server(uvicorn.Server):
@@ -80,6 +83,7 @@ def main() -> None:
     parser.add_argument("--recover", action="store_true", help="start a new epoch, and exit")
     parser.add_argument("--log-to-file", action="store_true", help="log to vyred.log in the home")
     parser.add_argument("--report-fd", type=int, help="write one JSON line here, ready or not")
+    parser.add_argument("--join", metavar="NAME", help="become a device, by the code on stdin")
     options = parser.parse_args()
 
     def report(outcome: JsonObject) -> None:
@@ -95,7 +99,12 @@ def main() -> None:
     try:
         with home.lock():
             log = DaemonLog(home.root / "vyred.log" if options.log_to_file else None)
-            uvloop.run(_recover(home) if options.recover else _serve(home, options, log, report))
+            if options.join is not None or (home.root / _DEVICE_FILE).exists():
+                uvloop.run(_serve_as_device(home, options, report))
+            else:
+                uvloop.run(
+                    _recover(home) if options.recover else _serve(home, options, log, report)
+                )
     except (CannotStart, VyreError, OSError) as error:
         report({"error": str(error)})
         sys.exit(1)
@@ -107,9 +116,11 @@ async def _recover(home: Home) -> None:
         pass
 
 
-async def _serve(
-    home: Home, options: argparse.Namespace, log: DaemonLog, report: Callable[[JsonObject], None]
-) -> None:
+@contextmanager
+def _listening(
+    home: Home, options: argparse.Namespace, report: Report
+) -> Iterator[tuple[Settings, list[socket.socket], Callable[[], None]]]:
+    """Also gives what to call once the listeners are served."""
     state_file = home.root / _STATE_FILE
     state_file.unlink(missing_ok=True)
     settings = Settings.load(home.root)
@@ -128,16 +139,42 @@ async def _serve(
             structlog.get_logger().info("listening", **state)
             report(state)
 
+        yield settings, listeners, ready
+        structlog.get_logger().info("stopped")
+
+
+async def _serve(home: Home, options: argparse.Namespace, log: DaemonLog, report: Report) -> None:
+    with _listening(home, options, report) as (settings, listeners, ready):
         async with open_space(home, settings.address) as space:
             log.scrubber = space.scrubber
             app = App(Door(space), settings.port)
             server = _Server(app, space, ready)
             async with space.running(registry.installed_modules()):
                 async with space.work() as work:
-                    work.emit("daemon.started", "space", version=version("vyre"), url=state["url"])
+                    work.emit(
+                        "daemon.started", "space", version=version("vyre"), url=settings.address
+                    )
                 await server.serve(listeners)
                 await app.close()
-        structlog.get_logger().info("stopped")
+
+
+async def _serve_as_device(home: Home, options: argparse.Namespace, report: Report) -> None:
+    """A device has no store, no modules and no authority."""
+    from vyre_adapters.devices.resident import Resident
+    from vyre_adapters.devices.uplink import join
+
+    if options.recover or options.url:
+        raise CannotStart("This computer has joined a server. Run that on the server.")
+    with _listening(home, options, report) as (_, listeners, ready):
+        if options.join is not None:
+            await join(home.root, sys.stdin.read(), options.join)
+        stopped = asyncio.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
+        async with Resident(home.root).running(listeners):
+            ready()
+            await stopped.wait()
+            (home.root / _STATE_FILE).unlink(missing_ok=True)
 
 
 def _listen(port: int, stack: ExitStack) -> list[socket.socket]:

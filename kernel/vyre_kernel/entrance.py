@@ -140,11 +140,11 @@ class Entrance:
             return SignIn(await self._sign_in(work, person, browser), person)
 
     async def end_sign_ins(self, work: Work, person: str | None = None) -> None:
-        """Signs out browsers and paired CLIs, and ends the short-lived codes that sign in."""
+        """Signs out browsers, CLIs and computers, and ends the short-lived codes that sign in."""
         links = "DELETE FROM codes WHERE expires IS NOT NULL AND person = coalesce(?, person)"
         await work.db.execute(links, person)
         for device in self._identity.live("device", person):
-            if device.details["type"] in (SIGN_IN, "cli"):
+            if device.details["type"] in (SIGN_IN, "cli", "computer"):
                 await self._identity.revoke(work, device.id)
 
     async def _code(self, work: Work, code: str) -> Row:

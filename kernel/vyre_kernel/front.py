@@ -1,9 +1,13 @@
 """Where the Space is reached: the addresses of its app, and what else its public ports serve."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib.parse import urlsplit
+
+from starlette.types import Receive, Scope, Send
+
+from vyre_kernel.chain import Chain
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -30,7 +34,9 @@ class Http(Protocol):
 
 
 class Front:
-    http: Http  # The daemon sets it.
+    # The daemon sets these two.
+    http: Http
+    serve_as: Callable[[Chain, Scope, Receive, Send], Awaitable[None]]  # The API, for a device.
 
     def __init__(self, configured: str) -> None:
         self.configured = configured  # What the loopback port serves. It always works.

@@ -16,19 +16,23 @@ CONNECTIONS = 256  # npm opens 15 at once.
 _METHOD_BYTES = 16
 
 
+def http_settings(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=3600,  # A client that loses a race with this would fail a turn.
+    )
+
+
 class SessionSocket:
     def __init__(self, app: ASGIApp, proxy: Proxy) -> None:
-        self._config = uvicorn.Config(
-            app,
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            interface="asgi3",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            timeout_keep_alive=3600,  # A client that loses a race with this would fail a turn.
-        )
+        self._config = http_settings(app)
         self._proxy = proxy
         self._state = ServerState()
         self._transports: set[asyncio.Transport] = set()

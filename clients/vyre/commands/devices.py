@@ -1,10 +1,13 @@
+import os
+from base64 import b32encode
+from hashlib import sha256
 from typing import Annotated
 
 import typer
 
 from vyre.shell import calls, output, team
 
-app = typer.Typer(help="See and end sign-ins, paired CLIs and agents' keys.")
+app = typer.Typer(help="Add computers, and see and end all that can act as you.")
 
 
 @app.command("list")
@@ -35,3 +38,79 @@ def revoke(
 ) -> None:
     """End one at once, by its id."""
     calls.act("team.revoke_device", "Revoked.", id=device)
+
+
+@app.command()
+def add() -> None:
+    """Make a code with which one computer joins as you."""
+    secret = b32encode(os.urandom(20))
+    code = calls.call("devices.address")["start"] + secret.decode()
+    reply = calls.client().call("devices.invite", {"sha256": sha256(secret).hexdigest()})
+    output.say("Once you have approved, run this on the computer:", "", f"vyre join {code}", "")
+    calls.conclude(reply._replace(body={**reply.body, "code": code}), "It works for 15 minutes.")
+
+
+@app.command()
+def computers() -> None:
+    """List the computers that have joined as you, and where your chats run."""
+    found = calls.call("devices.list")
+    rows = [
+        (
+            one["name"] + " (this one)" * one["current"],
+            "yes" if one["online"] else "no",
+            one["problem"] or ("yes" if one["chats"] and found["chats_allowed"] else "no"),
+        )
+        for one in found["computers"]
+    ]
+    empty = "None has joined. Add one with `vyre devices add`."
+    output.table(found, ("name", "connected", "runs your chats"), rows, empty=empty)
+
+
+Computer = Annotated[
+    str | None,
+    typer.Argument(
+        help="Its name or id. By default, this one.",
+        autocompletion=calls.completer("devices.list", "computers", "name"),
+    ),
+]
+
+
+def _find(name: str | None) -> str:
+    found = [
+        str(one["id"])
+        for one in calls.call("devices.list")["computers"]
+        if (name in (one["id"], one["name"]) if name else one["current"])
+    ]
+    if not found:
+        output.fail("Name one of your computers. `vyre devices computers` lists them.")
+    if len(found) > 1:
+        output.fail(f"Several are named {name}. Give one of their ids: {', '.join(found)}.")
+    return found[0]
+
+
+@app.command()
+def host(computer: Computer = None) -> None:
+    """Run your chats on one of your computers, whenever it is connected."""
+    calls.act("devices.start_chats", "Your chats now start there.", id=_find(computer))
+
+
+@app.command()
+def unhost(computer: Computer = None) -> None:
+    """Take your chats off a computer at once."""
+    calls.act("devices.stop_chats", "Your chats run on the server.", id=_find(computer))
+
+
+@app.command()
+def allow(
+    lease: Annotated[
+        int | None, typer.Option(help="Seconds out of touch before a computer locks. 45 at first.")
+    ] = None,
+) -> None:
+    """For admins: let people run their chats on their own computers."""
+    calls.act("devices.allow_chats", "Allowed. See `vyre devices host`.", lease_seconds=lease)
+
+
+@app.command()
+def forbid() -> None:
+    """For admins: bring every chat back to the server at once."""
+    calls.act("devices.forbid_chats", "Every chat runs on the server.")

@@ -46,7 +46,7 @@ def list_() -> None:
 def install(
     names: Annotated[list[str], typer.Argument(help="claude, codex, copilot or opencode.")],
 ) -> None:
-    """Install the tested version of providers. Run it on the server."""
+    """Install the tested version of providers. Run it on the machine where chats run."""
     import subprocess
 
     home = Home.find()
@@ -60,9 +60,9 @@ def install(
         with output.progress(f"Installing {name}"):
             done = subprocess.run([*map(str, installer), name], capture_output=True, text=True)
         programs = {one["name"]: one for one in calls.call("providers.list")["programs"]}
-        if programs[name]["state"] != "ready":
+        if not (home.path / "providers" / name / programs[name]["tested"]).is_dir():
             output.fail(done.stderr.strip().rpartition("\n")[2] or f"{name} was not installed.")
-        output.say(f"{programs[name]['title']} {programs[name]['installed']} is ready.")
+        output.say(f"{programs[name]['title']} {programs[name]['tested']} is ready.")
     output.answer({"programs": [programs[name] for name in names]})
 
 

@@ -44,13 +44,16 @@ def install(
 ) -> None:
     """Install and start the service, moving your home into it. Run it again to upgrade."""
     if print_only:
-        output.answer({"unit": systemd.UNIT_TEXT}, *systemd.UNIT_TEXT.splitlines())
+        unit = systemd.unit_for(Home(source) if source else Home.find())
+        output.answer({"unit": unit}, *unit.splitlines())
         return
     root = root.resolve()
     address = url and Remote.parse(url).url
     _require_system(root, "install")
     home = Home(_under(root, SERVICE_HOME))
     old = _home_to_move(source, home, root)
+    if url and (old or home).is_device:
+        output.fail("--url: this computer has joined a server, which has the address.")
     if root == _LIVE:
         systemd.check_interpreter()
     moving = f", and move {old.path} to {SERVICE_HOME}" if old else ""
@@ -67,7 +70,7 @@ def install(
             systemd.copy_home(old.path, draft)
     _configure(home, address, port)
     _write(_under(root, systemd.COMMAND), systemd.COMMAND_TEXT, 0o755)
-    _write(_under(root, SERVICE_UNIT), systemd.UNIT_TEXT, 0o644)
+    _write(_under(root, SERVICE_UNIT), systemd.unit_for(home), 0o644)
     if old:
         os.sync()
         shutil.rmtree(old.path)  # It holds the same keys, where an agent could still read them.

@@ -19,6 +19,7 @@ def main() -> None:
             **running._asdict(),
             "home": str(home.path),
             "setup_url": home.setup_url(running),
+            "device": home.membership().name if home.is_device else None,
         }
     else:
         status |= transport.health()
@@ -32,6 +33,7 @@ def main() -> None:
         status,
         {
             "Vyre": f"running at {status['url']}",
+            "Joined as": status.get("device"),
             "Version": status.get("version"),
             "Process": status.get("pid"),
             "Home": status.get("home"),

@@ -14,17 +14,24 @@ from vyre.home import Home, Running
 from vyre.shell import output
 
 
-def launch(home: Home, *options: str, foreground: bool = False) -> subprocess.Popen[bytes]:
-    """Returns once the daemon answers or has done its job. Fails with its words otherwise."""
+def launch(
+    home: Home, *options: str, foreground: bool = False, told: str = ""
+) -> subprocess.Popen[bytes]:
+    """Returns once the daemon answers or has done its job. Fails with its words otherwise.
+
+    `told` is its standard input, for what must not stay on its command line.
+    """
     owner = home.path.stat() if os.geteuid() == 0 and home.path.exists() else None
     if owner and owner.st_uid == 0:
         owner = None
     reading, writing = os.pipe()
     command = [sys.executable, "-P", "-m", "vyre_door.daemon", f"--home={home.path}", *options]
-    with TemporaryFile() as complaints, os.fdopen(reading) as pipe:
+    with TemporaryFile() as complaints, TemporaryFile() as words, os.fdopen(reading) as pipe:
+        words.write(told.encode(errors="replace"))
+        words.seek(0)
         process = subprocess.Popen(
             [*command, f"--report-fd={writing}", *([] if foreground else ["--log-to-file"])],
-            stdin=subprocess.DEVNULL,
+            stdin=words,
             stdout=sys.stderr if foreground else subprocess.DEVNULL,
             stderr=None if foreground else complaints,
             pass_fds=[writing],
@@ -49,6 +56,8 @@ def launch(home: Home, *options: str, foreground: bool = False) -> subprocess.Po
 
 def directions(home: Home, daemon: Running) -> list[str]:
     """What a person does next to get to the app."""
+    if home.is_device:
+        return [f"It passes every call to {home.membership().url}, where the app is."]
     lines, url = [], urlsplit(daemon.url)
     if not is_loopback(url.hostname or ""):
         lines.append(f"Your reverse proxy passes {daemon.url} to http://127.0.0.1:{daemon.port}")

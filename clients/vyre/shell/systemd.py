@@ -9,7 +9,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
-from vyre.home import SERVICE_HOME
+from vyre.home import SERVICE_HOME, Home
 from vyre.shell import output
 
 CODE = Path("/opt/vyre")
@@ -63,6 +63,12 @@ RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK
 [Install]
 WantedBy=multi-user.target
 """
+
+
+def unit_for(home: Home) -> str:
+    """A device mounts its encrypted workspaces, so it gets FUSE, and no other device file."""
+    fuse = "DevicePolicy=closed\nDeviceAllow=/dev/fuse rw"
+    return UNIT_TEXT.replace("PrivateDevices=yes", fuse) if home.is_device else UNIT_TEXT
 
 
 def run(*command: str, may_fail: bool = False) -> None:

@@ -21,6 +21,8 @@ _FRESH_SECONDS = 60
 
 def checkpoint_file(endpoint: Endpoint) -> Path:
     if isinstance(endpoint, Local):
+        if endpoint.home.is_device:  # Its daemon keeps checkpoints there too.
+            return endpoint.home.path / "keys" / "checkpoint"
         place = f"{endpoint.home.path.resolve()} {endpoint.home.read('keys/log.pub')}"
     else:
         place = endpoint.url

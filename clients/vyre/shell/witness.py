@@ -3,15 +3,15 @@
 It is kept outside the home, so that putting back a whole older home does not put it back too.
 """
 
-import json
-from base64 import b64decode
+import os
 
 from vyre.client import Client
 from vyre.endpoints import Endpoint, Local
 from vyre.errors import VyreError
 from vyre.shell import output, vigil
-from vyre_proof import Unverified, checkpoints, merkle
+from vyre_proof import Unverified
 from vyre_proof.checkpoints import Checkpoint, LogKey
+from vyre_proof.witnessing import Seen
 
 
 class Alarm(VyreError):
@@ -35,33 +35,27 @@ class Witness:
 
     def load(self) -> "Witness":
         try:
-            kept = json.loads(self._file.read_bytes()) if self._file.exists() else {}
-            if key := self._home_key or kept.get("key"):
-                self.key = LogKey.parse(key)
-            if kept and self.key:
-                self.seen = checkpoints.check(kept["checkpoint"], self.key)
-        except (ValueError, KeyError, Unverified) as fault:
+            kept = self._file.read_bytes() if self._file.exists() else None
+            self._kept = Seen.parse(kept, self._home_key)
+        except Unverified as fault:
             raise Alarm(f"the key or the checkpoint kept in {self._file} is bad: {fault}") from None
+        self.key, self.seen = self._kept.key, self._kept.checkpoint
         return self
 
     def observe(self, client: Client) -> tuple[LogKey, Checkpoint]:
         """Gets the daemon's checkpoint, checks its proof, and keeps it."""
-        seen = self.load().seen
-        shown = client.call("log.checkpoint", {"since": seen.size if seen else 0}).result
+        shown = client.call("log.checkpoint", {"since": self.load()._kept.size}).result
         try:
-            key = self.key or LogKey.parse(shown["key"])
-            new = checkpoints.check(shown["checkpoint"], key)
-            if seen and seen.origin != new.origin:
-                raise Unverified("the log has begun a new epoch, so part of its history is lost")
-            if seen:
-                proof = [b64decode(node) for node in shown["proof"]]
-                merkle.check_consistency(seen.size, seen.root, new.size, new.root, proof)
+            new = self._kept.advance(shown)
         except Unverified as fault:
             raise Alarm(fault) from None
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        kept = {"key": str(key), "checkpoint": shown["checkpoint"]}
-        output.write_privately(self._file, [json.dumps(kept).encode()])
-        return key, new
+        output.write_privately(self._file, [new.to_keep()])
+        if os.geteuid() == 0:  # `sudo vyre` shares a device's file with the service's own user.
+            owner = self._file.parent.stat()
+            os.chown(self._file, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        assert new.key and new.checkpoint
+        return new.key, new.checkpoint
 
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
