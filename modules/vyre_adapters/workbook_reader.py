@@ -2,16 +2,27 @@
 
 import io
 import json
+import re
 import resource
 import sys
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, time
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
 _MEMORY_BYTES = 1 << 30
 _UNPACKED_BYTES = 512 << 20
+_OTHER_KIND = "The file is not XLSX or CSV. Save it as one of those."
+
+# A number format, by ECMA-376 part 1, 18.8.31. A mask has only digits and literal text.
+_TOKEN = re.compile(r'"[^"]*"|\\.|.')
+_MASK = re.compile(r'([0#\- ()+]|"[^"]*"|\\.)+')
+_AT_MOST = re.compile(r"\[<=([0-9]+)\]")
+_ASIDE = re.compile(r"\[[^\]]*\]|[_*].")  # A colour, a language or spacing.
+_PADS = re.compile(r'(^|;)[^0#;]*0[^.,;]*[0#]')
 
 
 def _cell(value: object) -> object:
@@ -26,11 +37,68 @@ def _cell(value: object) -> object:
     return value if isinstance(value, str | int) else str(value)
 
 
+def _shown(number: int, code: str) -> str | int:
+    """As text, if its format makes it a code such as 01234 or 01 23 45."""
+    first, _, rest = code.partition(";")
+    if (bound := _AT_MOST.search(first)) and number > int(bound[1]):
+        return _shown(number, rest)
+    if not (_MASK.fullmatch(mask := _ASIDE.sub("", first)) and _PADS.match(mask)):
+        return number
+    tokens, digits = _TOKEN.findall(mask), str(number)
+    places = [index for index, token in enumerate(tokens) if token in "0#"]
+    parts = [token[1:] if token[0] == "\\" else token.strip('"') for token in tokens]
+    for index in reversed(places):
+        cut = 0 if index == places[0] else -1
+        parts[index], digits = digits[cut:] or tokens[index].strip("#"), digits[:cut]
+    return "".join(parts).strip() if places else number
+
+
+def _padded(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[int, int, str]]:
+    """The row, column and format of each cell that may show zeros which its value lacks."""
+
+    def part(name: str) -> ElementTree.Element:
+        return ElementTree.fromstring(archive.read(name))
+
+    if "xl/styles.xml" not in archive.namelist():
+        return
+    styles = part("xl/styles.xml")
+    formats = styles.iterfind("{*}numFmts/*")
+    codes = {one.get("numFmtId"): one.get("formatCode", "") for one in formats}
+    padding = {
+        str(index): code
+        for index, style in enumerate(styles.iterfind("{*}cellXfs/*"))
+        if _PADS.search(_ASIDE.sub("", code := codes.get(style.get("numFmtId"), "")))
+    }
+    if not padding:
+        return
+    named = {one.get("name"): one for one in part("xl/workbook.xml").iterfind("{*}sheets/*")}
+    (link,) = (value for key, value in named[sheet].items() if key.endswith("}id"))
+    targets = {one.get("Id"): one.attrib["Target"] for one in part("xl/_rels/workbook.xml.rels")}
+    path, row = targets[link].removeprefix("/").removeprefix("xl/"), 0
+    for _, element in ElementTree.iterparse(archive.open(f"xl/{path}")):
+        if element.tag.endswith("}row"):
+            row, column = int(element.get("r", row + 1)), 0
+            for cell in element.iterfind("{*}c"):
+                column = _column(cell.get("r", "")) or column + 1
+                if code := padding.get(cell.get("s", "0"), ""):
+                    yield row - 1, column - 1, code
+            element.clear()
+
+
+def _column(reference: str) -> int:
+    letters = reversed(reference.rstrip("0123456789"))
+    return sum((int(letter, 36) - 9) * 26**place for place, letter in enumerate(letters))
+
+
 def _read(content: bytes, wanted: str | None) -> dict[str, object]:
-    if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _UNPACKED_BYTES:
-                raise MemoryError
+    if not content.startswith(b"PK"):  # It raises if this is an XLSX with a password.
+        calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        return {"error": _OTHER_KIND}
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > _UNPACKED_BYTES:
+        raise MemoryError
+    if "xl/workbook.xml" not in archive.namelist():
+        return {"error": _OTHER_KIND}
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     shown = (
         one for one in book.sheets_metadata if one.visible == calamine.SheetVisibleEnum.Visible
@@ -46,8 +114,13 @@ def _read(content: bytes, wanted: str | None) -> dict[str, object]:
         return {
             "error": f"sheet: choose one of {', '.join(names)}" if names else "The file is empty."
         }
-    rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
-    return {"names": names, "rows": [[_cell(value) for value in row] for row in rows]}
+    values = chosen.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[_cell(value) for value in row] for row in values]
+    for row, column, code in _padded(archive, chosen.name):
+        with suppress(IndexError):  # An empty cell may have a format too.
+            if isinstance(number := rows[row][column], int) and number >= 0:
+                rows[row][column] = _shown(number, code)
+    return {"names": names, "rows": rows}
 
 
 def main() -> None:
@@ -59,7 +132,7 @@ def main() -> None:
         answer = _read(sys.stdin.buffer.read(), wanted)
     except calamine.PasswordError:
         answer = {"error": "The workbook has a password. Save a copy without one."}
-    except (calamine.CalamineError, zipfile.BadZipFile):
+    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError):
         answer = {
             "error": "The file is damaged, is no workbook, or spans too many cells. Save it as CSV."
         }

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import pytest
 
@@ -93,6 +94,24 @@ def test_an_agent_with_a_share_stays_within_it_when_its_tools_are_replaced(offic
     office.owner.do("keys.update", agent="confined", tools=[*TOOLS, "records.count"])
     assert book.titles(agent) == ["North"]
     assert agent.error("records.list", type=other.id)["code"] == "not_found"
+
+
+def test_a_large_type_gets_an_index_for_a_share_and_an_order_and_pages_stay_the_same(
+    office, book, monkeypatch
+):
+    for name, seats in zip("abcdef", (3, 1, None, 2, 1, 1), strict=True):
+        book.add(name, seats=seats, region="South" if name == "b" else "North")
+    book.share(office.member.id, where={"region": "North"})
+    pages = partial(book.titles, office.member, sort="seats", limit=1)
+    made = partial(office.rows, f"SELECT 1 FROM sqlite_schema WHERE name LIKE '%{book.id}_f3_f6'")
+    assert pages() == list("efdac") and not made()
+    monkeypatch.setattr(query, "_SOME", 5)
+    while not made():
+        assert pages() == list("efdac")
+    assert pages() == list("efdac") and pages(descending=True) == list("adfec")
+    assert pages(where=[{"field": "seats", "op": "gt", "value": 1}]) == list("da")
+    book.share(office.member.id, where={"region": "South"})
+    assert pages() == list("befdac")
 
 
 COLUMNS = {"name": "f1", "region": "f3", "seats": "f6", "notes": "f7"}

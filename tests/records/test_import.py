@@ -100,6 +100,27 @@ def test_what_is_unclear_is_refused_with_the_option_that_settles_it(
     assert list(imported(office.owner, content, **options)[0].values())[-1] == value
 
 
+def test_zeros_that_only_a_cells_format_shows_are_kept(office):
+    shown = [
+        ("00000", 1234, "01234"),
+        ("00000", 123456, "123456"),
+        ("000\\-00\\-0000", 12345678, "012-34-5678"),
+        ("[<=99999]00000;00000\\-0000", 501, "00501"),
+        ("[<=99999]00000;00000\\-0000", 12345678, "01234-5678"),
+        ('0#" "##" "##', 12345, "01 23 45"),
+        ('"0"#', 301234, "0301234"),
+        ('[$-407]"K-"0000;@', 7, "K-0007"),
+        *((code, 5, "5") for code in ("0", "0.00", '#,##0\\ "EUR"', '0" kg"', "0_);(0)")),
+    ]
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    sheet = book.create_sheet("Second")
+    sheet["AB2"], sheet["AD99"].number_format = "Code", "00000"
+    for row, (code, number, _) in enumerate(shown, 3):
+        sheet.cell(row, 28, number).number_format = code
+    book.save(out)
+    assert imported(office.owner, out.getvalue()) == [{"code": text} for *_, text in shown]
+
+
 def test_columns_are_matched_and_one_bad_row_stops_them_all(book):
     book.add("Old", email="old@example.com")
     content = (

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, Field
 
 from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
+from vyre_adapters.content import without_secrets
 from vyre_kernel.contract import Call, Conflict, TooLarge
 from vyre_modules.projects import bounds, transfers
 from vyre_modules.projects.directory import Directory, Workspace, git_for, scratch
@@ -200,6 +201,6 @@ async def refuse_secrets(call: Call, git: Git, revisions: list[str], place: str)
     script = "git rev-list --objects --no-object-names --stdin | git cat-file --batch --buffer"
     size = 0
     async with aclosing(git.stream(script, stdin=lines(revisions))) as objects:
-        async for chunk in transfers.without_secrets(call, objects, place):
+        async for chunk in without_secrets(call.scrubber, objects, place):
             if (size := size + len(chunk)) > bounds.UNPACKED_BYTES:
                 raise TooLarge(f"{place} unpacks to over {bounds.UNPACKED_BYTES:,} bytes.")

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vyre_adapters import sandbox
+from vyre_adapters.content import without_secrets
 from vyre_kernel.contract import About, Call, Download, Gateway, JsonObject, Kind, Limit, Reply
 from vyre_modules.projects import bounds, folders, transfers
 from vyre_modules.projects.directory import Directory, scratch
@@ -56,7 +57,7 @@ async def _store(call: Call, args: File, content: AsyncIterable[bytes]) -> JsonO
     workspace = workspace_of(call, args)
     async with scratch(call) as folder:
         draft = folder / "file"
-        checked = transfers.without_secrets(call, content, args.path)
+        checked = without_secrets(call.scrubber, content, args.path)
         size = await transfers.save(checked, draft, bounds.FILE_BYTES, args.path)
         await asyncio.to_thread(folders.place, work_folder(call, workspace), args.path, draft)
     call.emit("workspace.written", workspace.resource, path=args.path, size=size)

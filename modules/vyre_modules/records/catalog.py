@@ -5,11 +5,12 @@ keep in step. Table and column names are made here from ids, never from what peo
 """
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from vyre_kernel.contract import NotFound, Row, Rows, Work, to_json
+from vyre_kernel.contract import Gateway, NotFound, Row, Rows, Where, Work, to_json
 from vyre_modules.records.fields import GRANTED_BY, SEARCHED, Column
 from vyre_modules.records.manifest import FIELDS, RECORDS
 
@@ -46,6 +47,14 @@ class RecordType(NamedTuple):
         exact = {name: f"({name} = ? AND {name} = ? COLLATE BINARY)" for name in self.granted_by}
         return Rows(self.resource, f"'{self.resource}/' || id", exact, key="id")
 
+    def fixed_by(self, visible: Where) -> str | None:
+        """A column that has one value in all the rows that a caller's grants reach."""
+        tests = {} if " OR " in visible.sql else self.rows.attributes
+        return next((name for name, test in tests.items() if test in visible.sql), None)
+
+    def index(self, *columns: str) -> str:
+        return "_".join((self.table, *columns))
+
     def new_record_ids(self, count: int) -> list[str]:
         """In order, so that an import writes each page of their index once."""
         return sorted(f"r_{self.id[2:]}{os.urandom(8).hex()}" for _ in range(count))
@@ -75,7 +84,7 @@ async def every(work: Work) -> list[RecordType]:
     return [_type(row) for row in rows]
 
 
-async def create(work: Work, made: RecordType) -> None:
+async def create(work: Work, made: RecordType, *, indexed: bool = True) -> None:
     table, every_column = made.table, ", ".join(f"f{n}" for n in range(1, FIELDS + 1))
     for statement in (
         f"""CREATE TABLE {table} (
@@ -90,13 +99,25 @@ async def create(work: Work, made: RecordType) -> None:
     ):
         await work.db.execute(statement)
     for column in made.columns:
-        await add_column(work, made, column)
+        await add_column(work, made, column, indexed=indexed)
     await save(work, made)
 
 
-async def add_column(work: Work, owner: RecordType, column: Column) -> None:
+async def add_column(work: Work, owner: RecordType, column: Column, *, indexed: bool = True) -> None:
     await work.db.execute(f"ALTER TABLE {owner.table} ADD COLUMN {column.id} COLLATE NOCASE")
-    await work.db.execute(f"CREATE INDEX {owner.table}_{column.id} ON {owner.table} ({column.id})")
+    if indexed:
+        await add_index(work, owner, column.id)
+
+
+async def add_index(work: Work, owner: RecordType, *columns: str) -> None:
+    place = f"{owner.table} ({', '.join(columns)})"
+    await work.db.execute(f"CREATE INDEX IF NOT EXISTS {owner.index(*columns)} ON {place}")
+
+
+async def index_later(gateway: Gateway, owner: RecordType, *columns: str) -> None:
+    with suppress(NotFound):
+        async with gateway.work() as work:
+            await add_index(work, await find(work, owner.id), *columns)
 
 
 async def save(work: Work, changed: RecordType) -> None:

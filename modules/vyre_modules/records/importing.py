@@ -124,6 +124,10 @@ async def import_(call: Call, args: Import) -> JsonObject:
         _require_sound(plan)
         staged = await _begin(call, plan, makes_type=args.type is None)
         await _stage(call, plan, staged["id"], imports)
+        if args.type is None:  # Sorting once is quicker than inserting all over an index.
+            for field in plan.type.fields:
+                async with call.use(Gateway).work(call.chain) as work:
+                    await catalog.add_index(work, plan.type, field.id)
     call.db.writable = True
     await call.db.execute(_PUBLISH, staged["id"])
     if args.type:
@@ -141,7 +145,7 @@ async def _begin(call: Call, plan: Plan, makes_type: bool) -> Row:
     gateway, kind = call.use(Gateway), plan.type
     async with gateway.work(call.chain) as work:
         if makes_type:
-            await catalog.create(work, kind)
+            await catalog.create(work, kind, indexed=False)
         elif (await catalog.find(work, kind.id)).version != kind.version:
             raise Conflict("The type was changed while the file was being read. Import it again.")
         (staged,) = await work.db.execute(

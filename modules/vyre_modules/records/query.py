@@ -8,8 +8,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 from cryptography.exceptions import InvalidTag
 from pydantic import Field
 
-from vyre_kernel.contract import Args, Invalid, Row, Seal, Where, from_json, to_json
-from vyre_modules.records import fields
+from vyre_kernel.contract import Args, Gateway, Invalid, Row, Seal, Where, from_json, to_json
+from vyre_modules.records import catalog, fields
 from vyre_modules.records.fields import Column, Stored
 from vyre_modules.records.manifest import Name, OneType
 from vyre_modules.records.table import BINNED, EVERYTHING, LIVE, NOTHING, Table, among, joined
@@ -80,9 +80,11 @@ class Query:
                 raise Invalid(f"sort: a {self._sort.kind} has no order")
 
     async def page(self, after: Position | None, most: int) -> tuple[list[Row], Position | None]:
-        (narrow, count), rows = await self._narrowest(), list[Row]()
+        paired = await self._paired_index()
+        counted = [one for one in self._indexed if not (paired and one is self._table.visible)]
+        (narrow, count), rows = await self._narrowest(counted), list[Row]()
         direction = "DESC" if self._descending else "ASC"
-        for conditions, column, index in self._stretches(after):
+        for conditions, column, index in self._stretches(after, paired):
             if narrow:
                 inner = f"IN (SELECT number FROM {self._table.type.table} WHERE {narrow.sql})"
                 if count < _FEW:
@@ -118,7 +120,7 @@ class Query:
         sort = self._sort and (self._sort.id, self._sort.kind)
         return f"cursor {self._table.type.id} {sort} {self._descending}"
 
-    def _stretches(self, after: Position | None) -> Iterator[tuple[list[Where], str, str]]:
+    def _stretches(self, after: Position | None, paired: str | None) -> Iterator[tuple[list[Where], str, str]]:
         """What follows `after`, in parts that are each one run of an index.
 
         Each has its conditions, the column that orders it before the row number, and its index.
@@ -128,7 +130,8 @@ class Query:
         if sort is None:
             yield later, "", "NOT INDEXED" if self._ranged else ""
             return
-        shown, index = self._table.within(sort), f"INDEXED BY {self._table.type.table}_{sort.id}"
+        shown = self._table.within(sort)
+        index = f"INDEXED BY {paired or self._table.type.index(sort.id)}"
         if after is None:
             yield [Where(f"{sort.id} NOT NULL"), shown], sort.id, index
         elif after.value is not None:
@@ -141,19 +144,38 @@ class Query:
             empty = Where(f"({sort.id} IS NULL OR ({shown.sql}) IS NOT 1)", shown.parameters)
             yield [empty, *later], "", ""
 
-    async def _narrowest(self) -> tuple[Where | None, int]:
+    async def _paired_index(self) -> str | None:
+        """The index that has just the caller's rows in this order, if there is one.
+
+        Most pairs of fields never need one, so the first page that would gain has it made.
+        """
+        kind, call = self._table.type, self._table.call
+        if self._sort is None or (shared_by := kind.fixed_by(self._table.visible)) is None:
+            return None
+        name = kind.index(shared_by, self._sort.id)
+        ((exists, size),) = await call.db.rows(
+            f"""SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?),
+                       (SELECT coalesce(max(number), 0) FROM {kind.table})""",
+            name,
+        )
+        if not exists and size >= _SOME:
+            gateway = call.use(Gateway)
+            gateway.start(catalog.index_later(gateway, kind, shared_by, self._sort.id))
+        return name if exists else None
+
+    async def _narrowest(self, indexed: list[Where]) -> tuple[Where | None, int]:
         """A condition that few rows meet, if any, and how many. SQLite keeps no such counts."""
-        if not self._indexed:
+        if not indexed:
             return None, 0
         table, most = self._table.type.table, _SOME if self._sort else _FEW
         counts = [
             f"(SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {where.sql} LIMIT {most}))"
-            for where in self._indexed
+            for where in indexed
         ]
-        parameters = joined("AND", self._indexed).parameters
+        parameters = joined("AND", indexed).parameters
         (row,) = await self._table.call.db.rows(f"SELECT {', '.join(counts)}", *parameters)
         found = list(row)
-        return self._indexed[found.index(min(found))] if min(found) < most else None, min(found)
+        return indexed[found.index(min(found))] if min(found) < most else None, min(found)
 
     async def _filter(self, one: Filter, place: str) -> None:
         field = comparable(self._table, one.field, f"{place}.field")
