@@ -179,6 +179,25 @@ def test_a_sealed_value_is_in_the_document_and_out_of_the_agents_reach(boss, inv
     assert boss.call("files.search", query=IBAN[:6])["files"] == []
 
 
+def test_a_template_cannot_repeat_a_sealed_value_until_the_size_tells_it(boss, invoice):
+    sources = {"record": invoice, "records": {"same": invoice}}
+    copied = (
+        "{% set both %}{{ client.iban }} {{ same.client.iban }}{% endset %}"
+        "{% for n in range(26) %}{{ both }}{% endfor %}"
+    )
+    word = docx.Document()
+    word.sections[0].footer.paragraphs[0].text = "{{ client.iban }} " * 25
+    for _ in "12":
+        word.add_paragraph("A page")
+        word.add_page_break()
+    word.add_paragraph("The third")
+    for template, name in ((copied, "a.docx"), (word, "a.pdf")):
+        refusal = boss.error("documents.make", **order(boss, template, name, **sources))
+        assert "at most 50 times" in refusal["message"]
+    forged = order(boss, "{{ x }}", values={"x": {"$mark": "a"}})
+    assert "cannot begin with $" in boss.error("documents.make", **forged)["message"]
+
+
 def test_a_member_cannot_fill_from_a_record_that_is_hidden_from_them(me, invoice):
     refusal = me.error("documents.make", **order(me, "{{ title }}", record=invoice))
     assert refusal["code"] == "not_found"

@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
 from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
+from tests.harness.daemon import eventually
+from tests.harness.files import put
 
 CLIENTS = """Name;Email;Status;Owed;Due;IBAN
 Acme;acme@example.com;Open;€ 1.200,50;01/02/2027;NL91 ABNA 0417 1643 00
@@ -78,3 +80,40 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
     expect(page.locator(".mail-text vyre-sealed")).to_contain_text("NL91 ABNA 0417 1643 00")
     expect(page.locator(".hold")).to_contain_text("Sealed values go to acme@example.com")
     look(page, "card")
+
+
+def test_a_file_field_and_a_sealed_value_in_a_payment_work_in_the_browser(
+    owner, member, page, service
+):
+    fields = [{"name": "Name"}, {"name": "Deed", "kind": "file"}, {"name": "IBAN", "kind": "sealed"}]
+    owner.call("records.define", name="Payees", fields=fields)
+    values = {"name": "Acme", "iban": "NL91 ABNA 0417 1643 00"}
+    record = owner.call("records.add", type="Payees", values=values)["id"]
+    deed, other = (put(owner, name, b"Signed")["id"] for name in ("deed.txt", "other.txt"))
+    page.goto(f"/records/{record}")
+    press(page, "Edit")
+    page.get_by_label("Deed").fill(f"{owner.daemon.url}/files/{deed}")
+    press(page, "Save")
+    page.locator(".facts").get_by_role("link", name="Open file").click()
+    expect(page.get_by_role("heading", name="deed.txt")).to_be_visible()
+
+    owner.do("records.share", type="Payees", to=member.id, access="edit")
+    assert member.error("files.get", id=deed)["code"] == "not_found"
+    edit = {"id": record, "version": 2}
+    assert "no such file" in member.error("records.update", **edit, values={"deed": other})["message"]
+    member.call("records.update", **edit, values={"name": "Acme", "deed": deed})
+    owner.call("files.add_folder", name="Deeds")
+    assert "no such file" in owner.error("records.update", **edit, values={"deed": "Deeds"})["message"]
+    by_path = {"name": "Bolt", "deed": "other.txt"}
+    assert "no such file" in owner.error("records.add", type="Payees", values=by_path)["message"]
+
+    account = {"type": "object", "properties": {"account": {"type": "string"}}}
+    pay = {"pay": {"kind": "spend", "method": "POST", "path": "/pay", "input": account}}
+    owner.do("connections.add", name="bank", type="http", base_url=service.url, operations=pay)
+    page.goto(owner.ask("bank.pay", account={"sealed": f"{record}.iban"})["url"])
+    notice = page.locator(".banner", has_text=f"Sealed values go to {service.url}/pay")
+    expect(notice).to_contain_text("IBAN of Acme")
+    expect(notice).to_contain_text(values["iban"])
+    look(page, "payment")
+    press(page, "Approve")
+    assert eventually(lambda: service.requests)[0].json == {"account": values["iban"]}

@@ -11,6 +11,7 @@ OUTPUT_BYTES = 50 << 20
 UNPACKED_BYTES, ARCHIVE_ENTRIES = 100 << 20, 5000
 FILLED_CHARACTERS = 20_000_000
 STEPS = 1_000_000  # Turns of a template's loops.
+SEALED_COPIES = 50  # Each copy of a value makes it tell more in the size of a compressed file.
 PICTURED_PAGES = 20
 
 TOO_LARGE = f"The document would be larger than the limit of {OUTPUT_BYTES >> 20} MB."

@@ -1,7 +1,7 @@
 """A DOCX as the ZIP archive that it is."""
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from io import BytesIO
 
 from vyre_adapters.typesetting.jobs import ARCHIVE_ENTRIES, UNPACKED_BYTES, Excess, Fault
@@ -20,13 +20,23 @@ def checked(document: bytes) -> BytesIO:
     return BytesIO(document)
 
 
+def _has_words(name: str) -> bool:
+    return name.startswith("word/") and name.endswith(".xml")
+
+
+def words(document: bytes) -> Iterator[str]:
+    """The parts that hold the words."""
+    source = zipfile.ZipFile(checked(document))
+    return (source.read(name).decode() for name in filter(_has_words, source.namelist()))
+
+
 def rewrite(document: bytes, change: Callable[[str], str], comment: str) -> bytes:
     """Passes the parts that hold the words through `change`."""
     source, result = zipfile.ZipFile(checked(document)), BytesIO()
     with zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():
             part = source.read(name)
-            if name.startswith("word/") and name.endswith(".xml"):
+            if _has_words(name):
                 part = change(part.decode()).encode()
             target.writestr(name, part)
         target.comment = comment.encode()

@@ -1,5 +1,6 @@
 """What a template is given. A sealed value is only a mark, and money is an exact number."""
 
+import re
 import secrets
 from collections import Counter
 from contextlib import suppress
@@ -7,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_kernel.contract import Args, Call, Invalid, JsonObject, NotFound, TooLarge
+from vyre_kernel.contract import Args, Call, Invalid, JsonObject, NotFound, TooLarge, to_json
 
 ROWS = 10_000
 LINKED = 1000
@@ -40,12 +41,15 @@ class Data:
         self._call, self._nonce = call, secrets.randbelow(10**12)
         self._kinds: dict[str, dict[str, str]] = {}
         self._linked: dict[str, JsonObject] = {}
+        self._numbers: dict[str, int] = {}  # By reference, so that one value has one mark.
         self.marks: dict[str, str] = {}  # The reference that each stands for.
 
     async def gather(self, sources: Sources) -> JsonObject:
         names = [*sources.records, *sources.lists, *sources.values]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise Invalid(f"{twice[0]} is given twice, among records, lists and values.")
+        if re.search(rb'[{,]"\$\w+":', to_json(sources.values)):
+            raise Invalid("values: a name cannot begin with $.")
         data = await self._record(sources.record, links=True) if sources.record else {}
         for name, record in sources.records.items():
             data[name] = await self._record(record, links=True)
@@ -79,7 +83,8 @@ class Data:
             if value is None:
                 continue
             if kind == "sealed":
-                mark = f"\ue000{self._nonce}{len(self.marks)}\ue001"
+                number = self._numbers.setdefault(value["sealed"], len(self._numbers))
+                mark = f"\ue000{self._nonce}{number}\ue001"
                 self.marks[mark], value = value["sealed"], {"$mark": mark}
             elif kind in ("money", "number"):
                 value = {"$decimal": str(value)}

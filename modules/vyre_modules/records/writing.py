@@ -86,11 +86,12 @@ async def taken(
 
 
 async def is_file(call: Call, file: object) -> bool:
+    """By its id alone: a path would lead each reader to another file."""
     try:
-        await call.call("files.get", {"id": file})
+        found = await call.call("files.get", {"id": file})
     except (NotFound, Invalid):
         return False
-    return True
+    return bool(found["id"] == file and found["type"] != "folder")
 
 
 async def _check_against_others(table: Table, record: str, changes: Changes) -> None:
@@ -101,7 +102,7 @@ async def _check_against_others(table: Table, record: str, changes: Changes) -> 
         if field.kind == "link" and not await table.titles(field, [value]):
             raise Invalid(f"{place}: there is no such record to link to")
         if field.kind == "file" and not await is_file(table.call, value):
-            raise Invalid(f"{place}: there is no such file")
+            raise Invalid(f"{place}: there is no such file. Give a file's id")
         holders = await taken(table.call, table.type, field, [value]) if field.unique else []
         if any(holder["id"] != record for holder in holders):
             raise Conflict(f"{place}: must be unique, and another record has this value")

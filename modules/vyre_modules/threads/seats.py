@@ -30,7 +30,11 @@ from vyre_modules.threads.manifest import LISTED_SESSION, TAKES_TURNS
 
 SEATS = 8
 CHAT_AGENT = "Chat agent"
-_BESIDE_THE_DEFAULT = ("workspaces.push", "web.fetch", "web.search")
+_BESIDE_THE_DEFAULT = (
+    *("workspaces.push", "web.fetch", "web.search"),
+    *("records.types", "records.list", "records.get", "records.count"),
+    *("files.list", "files.shared", "files.search", "files.read", "files.to_workspace"),
+)
 
 Handle = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,29}$")]
 
