@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from bench.kit import Row, in_turns, seconds
@@ -17,18 +18,20 @@ from vyre_kernel.home import Home
 SIZES = {"Large": 1_000_000, "Small": 1000}
 FIELDS = [
     {"name": "Name"},
-    {"name": "Region", "kind": "choice", "choices": ["North", "South", "Isles", "Coast"]},
+    {"name": "Region", "kind": "choice", "choices": ["North", "South", "Isles", "Coast", "Hills"]},
     {"name": "Owed", "kind": "money", "currency": "EUR"},
 ]
+SEES = {"half": "North", "20,000": "Hills", "10,000": "Coast", "100": "Isles"}
 PAGES = {
     "": {},
     ", sorted": {"sort": "owed"},
     ", filtered": {"where": [{"field": "owed", "op": "gt", "value": 10}]},
 }
+_imports = count(1)
 
 
 def fill(home: Path, kind: str, rows: int) -> None:
-    """Half are in the North, one in a hundred on the Coast, and a hundred on the Isles."""
+    """Half are in the North, 2% in the Hills, 1% on the Coast, and a hundred on the Isles."""
     with closing(sqlite3.connect(Home(home).database)) as database, database:
         database.execute("PRAGMA cache_size = -500000")
         database.execute(
@@ -37,6 +40,7 @@ def fill(home: Path, kind: str, rows: int) -> None:
                 SELECT n, printf('r_{kind[2:]}%016x', n), 1, 0, 0, '', '', NULL, 0, 'Client ' || n,
                     CASE WHEN n % (?1 / 100) = 0 THEN 'Isles'
                          WHEN n % min(100, ?1 / 100) = 2 THEN 'Coast'
+                         WHEN n % min(50, ?1 / 100) = 4 THEN 'Hills'
                          WHEN n % 2 THEN 'North' ELSE 'South' END,
                     abs(random() % 1000000)
                 FROM series""",
@@ -62,8 +66,8 @@ def spreadsheet(rows: int) -> bytes:
     return "\n".join(["Name;Email;Owed;Due;Tier", *lines]).encode()
 
 
-def import_(owner: Person, name: str, content: bytes) -> float:
-    params = {"args": json.dumps({"name": name})}
+def import_(owner: Person, content: bytes) -> float:
+    params = {"args": json.dumps({"name": f"Import {next(_imports)}"})}
     send = partial(owner.http.post, "/v1/upload/records.import", params=params, content=content)
     return seconds(lambda: send().raise_for_status())
 
@@ -71,11 +75,10 @@ def import_(owner: Person, name: str, content: bytes) -> float:
 def rows(folder: Path) -> Iterator[Row]:
     with Daemon(folder / "home") as daemon:
         owner = daemon.start().set_up()
-        import_(owner, "Warm", spreadsheet(100))
-        ten, hundred = (import_(owner, f"{n} rows", spreadsheet(n)) for n in (10_000, 100_000))
+        ten, hundred = in_turns(*(partial(import_, owner, spreadsheet(n)) for n in (10**4, 10**5)))
         yield Row("Import 100,000 rows of CSV", hundred, "s", "10,000 rows", ten, at_most=12)
         for form in ("csv", "xlsx"):
-            asked = {"type": "100000 rows", "format": form}
+            asked = {"type": "Import 2", "format": form}
             taken = seconds(
                 lambda asked=asked: owner.post("records.export", asked).raise_for_status()
             )
@@ -88,7 +91,7 @@ def rows(folder: Path) -> Iterator[Row]:
         for name, size in SIZES.items():
             fill(daemon.home, kinds[name], size)
         daemon.start()
-        for sees, region in (("half", "North"), ("10,000", "Coast"), ("100", "Isles")):
+        for sees, region in SEES.items():
             member = invite(owner, name=region)
             for name in SIZES:
                 owner.do("records.share", type=name, to=member.id, where={"region": region})

@@ -16,13 +16,14 @@ import python_calamine as calamine
 _MEMORY_BYTES = 1 << 30
 _UNPACKED_BYTES = 512 << 20
 _OTHER_KIND = "The file is not XLSX or CSV. Save it as one of those."
+_NOTES = re.compile(r"read ?me|notes?|instructions|about|info|help|cover", re.IGNORECASE)
 
 # A number format, by ECMA-376 part 1, 18.8.31. A mask has only digits and literal text.
 _TOKEN = re.compile(r'"[^"]*"|\\.|.')
 _MASK = re.compile(r'([0#\- ()+]|"[^"]*"|\\.)+')
 _AT_MOST = re.compile(r"\[<=([0-9]+)\]")
 _ASIDE = re.compile(r"\[[^\]]*\]|[_*].")  # A colour, a language or spacing.
-_PADS = re.compile(r'(^|;)[^0#;]*0[^.,;]*[0#]')
+_PADS = re.compile(r"(^|;)[^0#;]*0[^.,;]*[0#]")
 
 
 def _cell(value: object) -> object:
@@ -104,9 +105,11 @@ def _read(content: bytes, wanted: str | None) -> dict[str, object]:
         one for one in book.sheets_metadata if one.visible == calamine.SheetVisibleEnum.Visible
     )
     names, chosen = [], None
-    for name in (one.name for one in shown if one.typ == calamine.SheetTypeEnum.WorkSheet):
+    every = (one.name for one in shown if one.typ == calamine.SheetTypeEnum.WorkSheet)
+    for name in sorted(every, key=lambda name: bool(_NOTES.fullmatch(name))):
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if sheet.height:
+        is_aside = names and name != wanted and sheet.width == 1 and _NOTES.fullmatch(name)
+        if sheet.height and not is_aside:
             names.append(name)
             if chosen is None and wanted in (None, name):
                 chosen = sheet

@@ -60,11 +60,12 @@ def workbook(**sheets):
         'Name, Zip, Owed, Due\nCafé Acme, ="01234", "1,234.50", "1/31/2027 0:00"\n'
         "Name,Zip,Owed,Due\nBolt,99501,(7.25),Feb 3rd 2027\n",
         workbook(
+            Readme=[["Exported on Monday"], ["Do not edit"]],
             Clients=[
                 *([None, "Clients"], [], [None, "Name", "Zip", "Owed", "Due"]),
                 [None, "Café Acme", "01234", 1234.5000000000002, date(2027, 1, 31)],
                 [None, "Bolt", 99501, -7.25, "3 février 2027"],
-            ]
+            ],
         ),
     ],
     ids=["clean", "utf16", "pasted", "declared", "german", "american", "xlsx"],
@@ -87,7 +88,7 @@ def test_a_file_as_people_save_it_gives_what_the_clean_one_does(office, content)
         ("A,B\nx,1\ny,2\nz,3\nw,?\n", "Row 5, B: is not a number", {"kinds": {"B": "text"}}, "1"),
         ("A,B\nx,1\nTotal,1\n", "last_row: row 3 looks like a total", {"last_row": 2}, 1),
         ("A,B\nx,é\n".encode("cp1252"), "encoding: line 2", {"encoding": "cp1252"}, "é"),
-        ("A,Date\nx,46478\n", "day number", {"kinds": {"Date": "number"}}, 46478),
+        ("A,Due\nx,46478\n", "day number", {"kinds": {"Due": "number"}}, 46478),
         ("x,1\ny,2\n", "header_row: row 1 looks like data", {"header_row": 0}, 1),
         (workbook(P=[["A"], ["x"]], Q=[["A"], ["y"]]), "one of P, Q", {"sheet": "Q"}, "y"),
     ],

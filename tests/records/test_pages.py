@@ -85,7 +85,11 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
 def test_a_file_field_and_a_sealed_value_in_a_payment_work_in_the_browser(
     owner, member, page, service
 ):
-    fields = [{"name": "Name"}, {"name": "Deed", "kind": "file"}, {"name": "IBAN", "kind": "sealed"}]
+    fields = [
+        {"name": "Name"},
+        {"name": "Deed", "kind": "file"},
+        {"name": "IBAN", "kind": "sealed"},
+    ]
     owner.call("records.define", name="Payees", fields=fields)
     values = {"name": "Acme", "iban": "NL91 ABNA 0417 1643 00"}
     record = owner.call("records.add", type="Payees", values=values)["id"]
@@ -100,10 +104,14 @@ def test_a_file_field_and_a_sealed_value_in_a_payment_work_in_the_browser(
     owner.do("records.share", type="Payees", to=member.id, access="edit")
     assert member.error("files.get", id=deed)["code"] == "not_found"
     edit = {"id": record, "version": 2}
-    assert "no such file" in member.error("records.update", **edit, values={"deed": other})["message"]
+    assert (
+        "no such file" in member.error("records.update", **edit, values={"deed": other})["message"]
+    )
     member.call("records.update", **edit, values={"name": "Acme", "deed": deed})
     owner.call("files.add_folder", name="Deeds")
-    assert "no such file" in owner.error("records.update", **edit, values={"deed": "Deeds"})["message"]
+    assert (
+        "no such file" in owner.error("records.update", **edit, values={"deed": "Deeds"})["message"]
+    )
     by_path = {"name": "Bolt", "deed": "other.txt"}
     assert "no such file" in owner.error("records.add", type="Payees", values=by_path)["message"]
 

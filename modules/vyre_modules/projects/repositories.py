@@ -13,9 +13,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from vyre_adapters.content import without_secrets
 from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
-from vyre_adapters.content import without_secrets
 from vyre_kernel.contract import Call, Conflict, TooLarge
 from vyre_modules.projects import bounds, transfers
 from vyre_modules.projects.directory import Directory, Workspace, git_for, scratch

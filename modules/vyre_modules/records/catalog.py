@@ -103,7 +103,9 @@ async def create(work: Work, made: RecordType, *, indexed: bool = True) -> None:
     await save(work, made)
 
 
-async def add_column(work: Work, owner: RecordType, column: Column, *, indexed: bool = True) -> None:
+async def add_column(
+    work: Work, owner: RecordType, column: Column, *, indexed: bool = True
+) -> None:
     await work.db.execute(f"ALTER TABLE {owner.table} ADD COLUMN {column.id} COLLATE NOCASE")
     if indexed:
         await add_index(work, owner, column.id)

@@ -19,7 +19,10 @@ _MOSTLY = 0.75  # In such a column the other cells are mistakes, and no reason t
 _FEW_CHOICES = 12
 _SEALED = re.compile(r"(^|_)(iban|ssn|bank_account|(account|card|passport)_(number|no))($|_)")
 _CODES = re.compile(r"(^|_)(id|zip|postcode|postal|plz|phone|tel|mobile|fax|sku|code)($|_)")
-_DATES = re.compile(r"(^|_)(date|datum|birthday|deadline)($|_)")
+_DATES = re.compile(
+    r"(^|_)(date|datum|birthday|deadline)($|_)|_(on|at)$"
+    r"|^(due|day|dob|born|created|updated|joined|start|end|since|until|expires|expiry)$"
+)
 _READERS: dict[str, tuple[str, Callable[[Cell], Readings]]] = {
     "number": ("decimal", spellings.numbers),
     "money": ("decimal", spellings.numbers),
@@ -156,7 +159,10 @@ class Reader:
             return fields.store(field, fields.as_text(cell))
         option, readings = _READERS[field.kind][0], self._readings[field][cell]
         if field.kind == "date" and spellings.is_day_number(cell):
-            raise ValueError("is a spreadsheet's day number. Format the column as dates there")
+            raise ValueError(
+                "looks like a spreadsheet's day number. Format the column as dates there,"
+                " or import it as numbers"
+            )
         if not readings:
             what = "a date, with no time of day" if field.kind == "date" else "a number"
             raise ValueError(f"is not {what}. Correct it, or import the column as text")

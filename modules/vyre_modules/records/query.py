@@ -120,7 +120,9 @@ class Query:
         sort = self._sort and (self._sort.id, self._sort.kind)
         return f"cursor {self._table.type.id} {sort} {self._descending}"
 
-    def _stretches(self, after: Position | None, paired: str | None) -> Iterator[tuple[list[Where], str, str]]:
+    def _stretches(
+        self, after: Position | None, paired: str | None
+    ) -> Iterator[tuple[list[Where], str, str]]:
         """What follows `after`, in parts that are each one run of an index.
 
         Each has its conditions, the column that orders it before the row number, and its index.
