@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("checked.lua")
@@ -10,12 +11,27 @@ MODERN = "2026-07-28"
 
 
 def rate(
-    url: str, headers: dict[str, str], body: object, expect: str, connections: int, seconds: int = 2
+    url: str,
+    headers: dict[str, str],
+    body: object,
+    expect: str,
+    connections: int,
+    seconds: int = 2,
+    within: Sequence[str] = (),
 ) -> float:
-    """Replies a second. Each must have status 200 and hold `expect`."""
+    """Replies a second. Each must have status 200 and hold `expect`. `within` runs wrk."""
     lines = {"Content-Type": "application/json", **headers}
     named = [word for name, value in lines.items() for word in ("-H", f"{name}: {value}")]
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", *named]
+    command = [
+        *within,
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "--timeout",
+        "30s",
+        *named,
+    ]
     report = subprocess.run(
         [*command, "-s", SCRIPT, url, "--", json.dumps(body), expect],
         capture_output=True,

@@ -46,14 +46,22 @@ def own_domain(seal: Seal, relay: str) -> str:
     return f"{server_id(seal, relay)}.{wire.OWN_DOMAIN}"
 
 
+def _descriptors(wanted: int) -> int:
+    """Raises this process's limit on open files, and says how many of `wanted` it then has."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    granted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if 0 <= soft < granted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (granted, hard))
+    return granted
+
+
 class PublicPorts:
     def __init__(self, front: Front, seal: Seal) -> None:
         self._front, self._seal = front, seal
         self.served: dict[str, Served] = {}  # By name.
         self.challenges: dict[str, str] = {}  # By token.
         # Strangers must not use up the file descriptors that the store needs.
-        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._most = min(limits.VISITORS_PER_SERVER, descriptors // 3)
+        self._most = _descriptors(3 * limits.VISITORS_PER_SERVER) // 3
         self._reception = openings.Reception(self._most)
         self._open: dict[socket.socket, _Visitor] = {}
 

@@ -328,6 +328,25 @@ def test_a_relay_gives_out_a_name_that_needs_no_list(world):
     assert (removal["state"], removal["content"]["locks_out"]) == ("done", ["Colleague"])
 
 
+def test_a_published_site_gets_its_own_certificate_and_no_way_into_the_app(world):
+    owner = world.owner
+    world.relay.allow(owner, "*.sites.test")
+    assert "beneath" in owner.error("publish.set_domain", domain=f"sites.{NAME}")["message"]
+    owner.do("publish.set_domain", domain="sites.test")
+    snapshot = owner.call("publish.draft", site="shop", markdown="Open daily")["snapshot"]
+    owner.do("publish.go_live", site="shop", snapshot=snapshot)
+    settled(owner, SITE)
+    with outside(world, SITE) as there:
+        assert "Open daily" in there.ask("/")[1]
+        assert there.ask("/v1/health")[0] == 404
+        assert there.ask("/v1/health", Host=NAME)[0] == 401
+    with outside(world) as there:
+        assert there.ask("/", Host=SITE)[0] == 401
+    assert "cookies" in owner.error("expose.add", name="sites.test")["message"]
+    owner.do("publish.retire", site="shop")
+    eventually(lambda: not owner.call("expose.list")["sites"])
+
+
 def test_a_direct_port_gets_a_certificate_and_renews_it_while_serving(world):
     brief = Pebble(world.network, "brief.test", seconds=6)
     host = world.network.host("direct.example.test")

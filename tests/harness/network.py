@@ -295,3 +295,18 @@ def settled(owner, name, state="ready"):
         return next((one for one in found if one["state"] == state), None)
 
     return eventually(look)
+
+
+def client_hello(name, newest=ssl.TLSVersion.TLSv1_3):
+    """What OpenSSL sends first."""
+    context, sent = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.MemoryBIO()
+    context.check_hostname, context.maximum_version = False, newest
+    with suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
+    return sent.read()
+
+
+def in_records(hello, size):
+    """The same hello, in records of `size` bytes."""
+    pieces = [hello[start : start + size] for start in range(5, len(hello), size)]
+    return b"".join(hello[:3] + len(piece).to_bytes(2) + piece for piece in pieces)

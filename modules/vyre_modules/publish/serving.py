@@ -111,7 +111,7 @@ async def preview(gateway: Gateway, request: Request) -> Response:
     file = (await gateway.call(one.chain, "publish.download", asked)).download
     assert file
     top = f"/v1/previews/{token}/"
-    headers = content.preview_headers(shelf.app + top)
+    headers = content.preview_headers(request.scope["address"] + top)
     if file.media_type not in ("text/html", "text/css"):
         pictured = file.media_type.startswith(("image/", "video/", "audio/"))
         if (

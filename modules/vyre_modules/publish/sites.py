@@ -15,10 +15,12 @@ from vyre_kernel.contract import (
     Call,
     Chain,
     Conflict,
+    Front,
     ModuleWork,
     Need,
     NotFound,
     Row,
+    host_of,
 )
 from vyre_modules.publish.manifest import module
 
@@ -68,7 +70,7 @@ class Preview(NamedTuple):
 class Shelf:
     """What is served. Replacing an entry of `live` is the switch from one snapshot to the next."""
 
-    app: str
+    front: Front
     domain: str | None
     live: dict[str, Snapshot]
     previews: dict[str, Preview] = field(default_factory=dict)
@@ -77,21 +79,21 @@ class Shelf:
         """Whether a name under `domain` could be the app's, or lie beneath or above it."""
         return any(
             f".{domain}".endswith(f".{host}") or host.endswith(f".{domain}")
-            for host in (urlsplit(self.app).hostname or "", "localhost")
+            for host in (*map(host_of, self.front.addresses), "localhost")
         )
 
     def suffix(self) -> str | None:
         """None if sites have nowhere to be. The app may have moved since the domain was set."""
         if self.domain:
             return None if self.overlaps(self.domain) else self.domain
-        return LOCAL_DOMAIN if self.app.startswith("http://") else None
+        return LOCAL_DOMAIN if self.front.configured.startswith("http://") else None
 
     def address(self, site: str) -> str | None:
         if (suffix := self.suffix()) is None:
             return None
         if self.domain:
             return f"https://{site}.{suffix}/"
-        return f"http://{site}.{suffix}:{urlsplit(self.app).port or 80}/"
+        return f"http://{site}.{suffix}:{urlsplit(self.front.configured).port or 80}/"
 
     def require_address(self, site: str) -> str:
         if (address := self.address(site)) is None:
@@ -107,7 +109,7 @@ async def _shelf(work: ModuleWork) -> AsyncIterator[Shelf]:
     ((domain,),) = await work.db.rows("SELECT name FROM site_domain")
     live = "SELECT name, one.* FROM sites JOIN site_snapshots AS one ON one.id = live"
     served = {row["name"]: Snapshot.of(row) for row in await work.db.rows(live)}
-    yield Shelf(work.use(About).url, domain, served)
+    yield Shelf(work.use(About).front, domain, served)
 
 
 class OneSite(Args):
