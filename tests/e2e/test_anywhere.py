@@ -28,7 +28,7 @@ from tests.harness.browser import (
     press,
     screenshots,
 )
-from tests.harness.daemon import eventually
+from tests.harness.daemon import BIN, eventually
 from tests.harness.network import Https, Network, Pebble, Relay, settled
 from tests.harness.passkey import Passkey
 from tests.harness.programs import program
@@ -141,7 +141,29 @@ def test_a_phone_is_added_and_approves_through_a_relay_that_sees_no_plaintext(
     assert phone.evaluate("caches.keys()") == []
     # The old address still signs in and approves, with the old passkey.
     world.owner.sign_in()
-    assert world.owner.approve(letter(world.agent, "From the desk."))["state"] == "done"
+
+    # An open page learns of what came while the relay was away.
+    phone.goto("/")
+    world.relay.kill()
+    missed = letter(world.agent, "Sent meanwhile.")
+    world.relay.start()
+    expect(phone.get_by_text("Sent meanwhile.").first).to_be_visible()
+    assert world.owner.approve(missed)["state"] == "done"
+
+
+def test_the_cli_shows_the_words_that_the_phone_shows(world):
+    command, pipes = (
+        [BIN / "vyre", "phone", "--json"],
+        dict.fromkeys(["stdout", "stderr"], subprocess.PIPE),
+    )
+    with subprocess.Popen(command, env=world.daemon.environment, text=True, **pipes) as cli:
+        link = next(line for line in cli.stderr if URL in line)
+        offer = {"name": "Phone", "sha256": "0" * 64, "ticket": link.strip().partition("#")[2]}
+        with outside(world) as there:
+            words = json.loads(there.ask("/v1/pair", offer)[1])["words"]
+        assert words in cli.stderr.read()
+        held = json.load(cli.stdout)["held"]
+    assert world.owner.call("gate.reject", id=held["id"])["content"]["words"] == words
 
 
 def test_a_member_moves_to_the_new_name_and_is_never_locked_out(world, browsers):
@@ -298,6 +320,13 @@ def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
     expect(page.get_by_text("could not confirm")).to_be_visible()
     check_accessible(page)
     screenshots(page, "address")
+
+    press(page, "Add a public name")
+    page.get_by_label("Relay", exact=True).fill(Relay.NAME)
+    press(page, "Add")
+    expect(page.locator("#approval")).to_contain_text(f"https://{world.given}")
+    press(page.locator("#approval"), "Cancel")
+    page.goto("/address")
 
     time.sleep(max(0, forgotten - time.monotonic()))
     press(page, f"Try {name} again")

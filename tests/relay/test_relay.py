@@ -157,6 +157,7 @@ def test_a_name_that_leaves_the_list_is_dropped_but_a_broken_list_drops_none(end
     change(listed, b"read again")
 
 
+@pytest.mark.soak  # It copies the whole environment.
 def test_the_service_has_no_user_and_no_right_but_to_low_ports(tmp_path):
     analyze, service = program("systemd-analyze"), [BIN / "vyre", "service"]
     install = [*service, "install-relay", "--root", tmp_path, "--yes", "--domain"]
