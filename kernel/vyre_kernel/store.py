@@ -9,6 +9,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -27,7 +28,8 @@ Statement = tuple[str, Sequence[object]]
 
 _READERS = 4
 _EVENTS_PER_INSERT = 256
-_BRIEF_SECONDS = 0.0005  # Up to this, a lone commit costs less than a trip to the thread and back.
+_BRIEF_SECONDS = 0.001  # Up to this, a small commit costs less than a trip to a thread and back.
+_FEW_CALLERS, _SMALL_CHANGES, _SMALL_BYTES = 3, 32, 1 << 16
 _READ_ONLY = "PRAGMA query_only = ON"
 _PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
@@ -58,13 +60,16 @@ class Store:
         self.subscribers: dict[str, dict[str, Hook]] = {}  # By event type: name, and how to wake.
         self.writer = writer
         self._direct = direct  # The writer's own connection, without its thread.
-        self._lone_seconds = 0.0  # A moving average of how long a lone caller's commit takes.
+        self._small_seconds = 0.0  # A moving average of how long a small commit takes.
+        self._changes = direct.total_changes  # As of the last commit.
         self._path = path
         self._turn = asyncio.Lock()
         self._batch = _Batch()
         self._committer: asyncio.Task[None] | None = None
         self._idle_readers: list[aiosqlite.Connection] = []
         self._reading = asyncio.Semaphore(_READERS)
+        self._peeker: sqlite3.Connection | None = None
+        self._finisher = ThreadPoolExecutor(1)  # The default one may be busy with long work.
 
     @classmethod
     async def open(cls, path: Path) -> "Store":
@@ -77,6 +82,9 @@ class Store:
             await self._reading.acquire()
         for connection in (*self._idle_readers, self.writer):
             await connection.close()
+        if self._peeker:
+            self._peeker.close()
+        self._finisher.shutdown()
 
     async def migrate(self, owner: str, steps: Sequence[str]) -> None:
         """Runs the steps that `owner` has not run on this database, all or none."""
@@ -101,6 +109,13 @@ class Store:
                 return list(await reader.execute_fetchall(sql, parameters))
             finally:
                 idle.append(reader)
+
+    def peek(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Reads without the trip to a thread, which costs ten times a look-up by an index."""
+        if self._peeker is None:
+            self._peeker = _open(self._path)
+            self._peeker.execute(_READ_ONLY)
+        return self._peeker.execute(sql, parameters).fetchall()
 
     async def begin(self) -> None:
         """Waits for the writer, and opens a savepoint. `end` must follow."""
@@ -198,28 +213,37 @@ class Store:
                 for name, wake in self.subscribers[entry.type].items():
                     statements.append(("INSERT INTO deliveries VALUES (?, ?)", (name, seq)))
                     batch.hooks.append(wake)
-        # With no change pending, one INSERT is the whole transaction: one trip to the thread.
-        if (statements or len(entries) > _EVENTS_PER_INSERT) and not self.writer.in_transaction:
-            await self.writer.execute_fetchall("BEGIN IMMEDIATE")
-        for sql, run in groupby(statements, itemgetter(0)):
-            await self.writer.executemany(sql, [parameters for _, parameters in run])
         for start in range(0, len(values), 4 * _EVENTS_PER_INSERT):
             part = values[start : start + 4 * _EVENTS_PER_INSERT]
             rows = "(?,?,?,?)" + ",(?,?,?,?)" * (len(part) // 4 - 1)
-            await self._insert("INSERT INTO events VALUES " + rows, part, len(batch.waiters) == 1)
-        if self.writer.in_transaction:
-            await self.writer.commit()
+            statements.append(("INSERT INTO events VALUES " + rows, part))
+        # For a few callers on a fast disk, it waits for the sync here instead of in the thread.
+        small = len(batch.waiters) <= _FEW_CALLERS and self._is_small(statements)
+        if small and self._small_seconds < _BRIEF_SECONDS:
+            took = self._finish(statements)
+        else:
+            loop = asyncio.get_running_loop()
+            took = await loop.run_in_executor(self._finisher, self._finish, statements)
+        if small:
+            self._small_seconds += (took - self._small_seconds) / 32
         return hashes
 
-    async def _insert(self, sql: str, values: list[object], lone: bool) -> None:
-        """For a lone caller on a fast disk, waits for the sync here instead of in the thread."""
-        lone, start = lone and not self.writer.in_transaction, time.perf_counter()
-        if lone and self._lone_seconds < _BRIEF_SECONDS:
-            self._direct.execute(sql, values)
-        else:
-            await self.writer.execute_fetchall(sql, values)
-        if lone:
-            self._lone_seconds += (time.perf_counter() - start - self._lone_seconds) / 32
+    def _is_small(self, statements: list[Statement]) -> bool:
+        if len(statements) + self._direct.total_changes - self._changes > _SMALL_CHANGES:
+            return False
+        given = (value for _, parameters in statements for value in parameters)
+        return sum(len(value) for value in given if isinstance(value, str | bytes)) < _SMALL_BYTES
+
+    def _finish(self, statements: list[Statement]) -> float:
+        """The rest of a transaction, and its sync. Gives the seconds that they took."""
+        direct, start = self._direct, time.perf_counter()
+        if len(statements) > 1 and not direct.in_transaction:  # One alone is a transaction.
+            direct.execute("BEGIN IMMEDIATE")
+        for sql, run in groupby(statements, itemgetter(0)):
+            direct.executemany(sql, [parameters for _, parameters in run])
+        direct.commit()
+        self._changes = direct.total_changes
+        return time.perf_counter() - start
 
     async def _abandon(self, batch: _Batch) -> None:
         structlog.get_logger().exception("commit failed")
@@ -240,12 +264,17 @@ def run_hooks(hooks: list[Hook]) -> None:
             structlog.get_logger().exception("hook failed")
 
 
-async def _connect(path: Path, pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
+def _open(path: Path) -> sqlite3.Connection:
     direct = sqlite3.connect(
         path, isolation_level=None, cached_statements=512, check_same_thread=False
     )
+    direct.row_factory = Row
+    return direct
+
+
+async def _connect(path: Path, pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
+    direct = _open(path)
     connection = await aiosqlite.Connection(lambda: direct, iter_chunk_size=64)
-    connection.row_factory = Row
     try:
         await connection.executescript(pragmas)
     except BaseException:

@@ -48,6 +48,12 @@ class Transaction:
     async def row(self, sql: str, *parameters: object) -> Row | None:
         return next(iter(await self.rows(sql, *parameters)), None)
 
+    async def few(self, sql: str, *parameters: object) -> list[Row]:
+        """`rows`, for a few that an index finds. It reads on the event loop, so never scan."""
+        if self.writable:
+            return await self.rows(sql, *parameters)
+        return self._store.peek(sql, parameters)
+
     async def execute(self, sql: str, *parameters: object) -> list[Row]:
         """Makes a change, and gives the rows of its RETURNING clause."""
         self.statements += 1
