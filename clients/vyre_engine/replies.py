@@ -37,6 +37,7 @@ _PASSING = (
 )
 # Each compatible service has its own words for it.
 _TOO_LONG = re.compile(r"context.(size|length|window)|prompt.(length|is too long)", re.IGNORECASE)
+_SUMMARY = "reasoning.summary"
 _FULL = (
     "The newest message or result does not fit, even alone."
     " Send less, or choose a model with a larger context."
@@ -58,27 +59,33 @@ class Replies:
         offer = ModelRequestParameters(
             function_tools=tools, instruction_parts=[InstructionPart(instructions)]
         )
-        budget = history.budget
+        budget, sighted = history.budget, history.sighted
         while True:
             model = (self.fallen_back and self.models.fallback) or self.models.chosen
             room = min(budget, (model.context_window or 2 * budget) * 3 // 5)
-            start = window.start_of(history.messages, room)
-            sent = window.window(history.messages, start)
+            messages = history.messages.copy()
+            messages[:sighted] = map(window.without_images, messages[:sighted])
+            start = window.start_of(messages, room)
+            sent = window.window(messages, start)
             try:
                 reply = await self._persist(model, sent, offer, history if aloud else None)
             except errors.ModelAPIError as error:
                 if _is_too_long(error):
-                    budget = _smaller(history.messages, start)
+                    budget = _smaller(messages, start)
+                elif _may_be_an_image(error, sent):
+                    sighted = len(messages)
                 else:
                     await self._recover(model, error)
             else:
                 if aloud and start > history.start:
                     await self.chat.notice("The oldest messages are left out, to make room.")
-                history.budget, history.start = budget, start
+                if aloud and sighted > history.sighted:
+                    await self.chat.notice("The model refused an image, and answers without any.")
+                history.budget, history.start, history.sighted = budget, start, sighted
                 return reply
 
     async def _recover(self, model: Model, error: errors.ModelAPIError) -> None:
-        if "reasoning.summary" in str(error) and not self.options:
+        if _SUMMARY in str(error) and not self.options:
             self.options = {"thinking_summary": False}  # OpenAI shows it only to some accounts.
             return
         refused = isinstance(error, errors.ModelRequestRejectedError)
@@ -149,6 +156,14 @@ def _is_too_long(error: errors.ModelAPIError) -> bool:
         return True
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
     return status == 413 or (status == 400 and bool(_TOO_LONG.search(str(error.body))))
+
+
+def _may_be_an_image(error: errors.ModelAPIError, sent: list[ModelMessage]) -> bool:
+    """Services word it in many ways, so the test is whether the same prompt passes without."""
+    if not isinstance(error, errors.ModelHTTPError) or _SUMMARY in str(error):
+        return False
+    suspect = error.status_code in (400, 415, 422) or "image" in str(error.body).lower()
+    return suspect and list(map(window.without_images, sent)) != sent
 
 
 def _smaller(messages: list[ModelMessage], start: int) -> int:

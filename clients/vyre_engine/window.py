@@ -8,7 +8,9 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby
+from typing import Any
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -24,6 +26,7 @@ from pydantic_ai.messages import (
 from vyre_engine import limits
 
 LEFT_OUT = "[Earlier parts of this conversation are left out, to make room.]"
+REFUSED = "[An image is left out here, because the model's service refused it.]"
 _BYTES_PER_TOKEN = 3  # Code and JSON have fewer than prose's four.
 _PART_TOKENS = 10
 
@@ -46,6 +49,24 @@ def _tokens(content: object) -> int:
     if isinstance(content, list):
         return sum(map(_tokens, content))
     return len(str(content).encode()) // _BYTES_PER_TOKEN
+
+
+def without_images(message: ModelMessage) -> ModelMessage:
+    if not isinstance(message, ModelRequest):
+        return message
+    parts = [
+        replace(part, content=_unseen(part.content))
+        if isinstance(part, UserPromptPart | ToolReturnPart)
+        else part
+        for part in message.parts
+    ]
+    return replace(message, parts=parts)
+
+
+def _unseen(content: Any) -> Any:
+    if isinstance(content, list):
+        return list(map(_unseen, content))
+    return REFUSED if isinstance(content, BinaryContent) else content
 
 
 def _is_prompt(message: ModelMessage) -> bool:

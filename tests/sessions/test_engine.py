@@ -243,3 +243,21 @@ def test_without_the_extra_the_message_names_it(chat, monkeypatch):
     monkeypatch.setattr(engine, "find_spec", lambda name: name != "pydantic_ai" and find(name))
     with pytest.raises(Unavailable, match=r"vyre\[engine\]"):
         begin(chat)
+
+
+@pytest.mark.parametrize("api", ["anthropic", "chat"])
+def test_an_image_that_the_model_refuses_fails_no_turn(chat, models, api):
+    def blind(request):
+        if PNG in request.body.decode():
+            return 400, {"error": {"message": "Could not process this content."}}
+        return models.reply(request)
+
+    begin(chat, api)
+    models.answer = blind
+    seen = chat.turn("Look.", Image("image/png", PNG))
+    assert seen[-1].outcome == "done" and "refused an image" in notices(seen)
+    assert "An image is left out" in models.heard
+
+    asked = len(models.requests)
+    seen = chat.turn("Go on.")
+    assert (seen[-1].outcome, notices(seen), len(models.requests)) == ("done", "", asked + 1)
