@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from vyre_adapters.sessions.interface import ModelApi
-from vyre_kernel.contract import Invalid, JsonObject, Scrubber, from_json, limits
+from vyre_kernel.contract import Invalid, Scrubber, from_json, limits
 
 PROMPT_BYTES = 32 * limits.MIB  # The most that Anthropic takes.
 
@@ -25,15 +25,18 @@ _LOCAL_TOOL = re.compile(
 _REMOTE_OPTIONS = (
     *("mcp_servers", "container", "web_search_options", "search_parameters", "enable_search"),
     *("plugins", "prompt", "preset", "models", "background", "data_sources"),
+    *("extra_body", "fallbacks", "api_base"),  # A gateway passes these on, or obeys them.
 )
 _SEARCHING_MODEL = re.compile(r":online|@preset/|[-_/](re)?search\b|\bsonar\b|\bcompound\b", re.I)
-_ADDRESSES = frozenset({"url", "image_url", "file_url", "video_url", "audio_url"})
+_ADDRESS_ENDINGS = ("url", "uri", "urls", "uris")
+# Some services take an address in a field that is meant for the bytes themselves.
+_MEDIA = re.compile(r"(file_?)?data|(image|audio|video|file|document)s?")
 _FREE_FORM = frozenset({"input_schema", "parameters", "schema", "arguments", "metadata"})
 
 
 class Prompt(NamedTuple):
     model: str
-    body: JsonObject
+    body: bytes
 
 
 def checked(raw: bytes, route: str, scrubber: Scrubber) -> Prompt:
@@ -46,46 +49,58 @@ def checked(raw: bytes, route: str, scrubber: Scrubber) -> Prompt:
             raise Invalid("model: longer than 200 characters")
         if _SEARCHING_MODEL.search(model):
             raise Invalid(f"model: {model} reaches the web by itself, which Vyre does not allow.")
-        for option in _REMOTE_OPTIONS:
-            if body.get(option) not in (None, False, []):
+        for name, value in body.items():
+            if (option := name.casefold()) == "model" != name:
+                raise Invalid("model: given twice")
+            if option in _REMOTE_OPTIONS and value not in (None, False, []):
                 raise Invalid(f"{option}: Vyre does not let a provider reach other services.")
-        _inspect(body)
-        body = scrubber.value(body)
+            _inspect(option, value)
+        if route == "chat/completions" and body.get("stream"):
+            body["stream_options"] = {"include_usage": True}
+        return Prompt(model, scrubber.encode(body)[1])
     except (ValueError, RecursionError):
         raise Invalid("The prompt is not valid JSON, or is nested too deeply.") from None
-    if route == "chat/completions" and body.get("stream"):
-        body["stream_options"] = {"include_usage": True}
-    return Prompt(model, body)
 
 
-def _inspect(value: object) -> None:
-    if isinstance(value, list):
+def _inspect(name: str, value: object) -> None:
+    """Names are compared without their case, as servers written in Go compare them."""
+    if name in _FREE_FORM:
+        return
+    if isinstance(value, str):
+        _check_address(name, value)
+    elif isinstance(value, list):
+        if name == "tools":
+            _check_tools(value)
         for item in value:
-            _inspect(item)
+            _inspect(name, item)
     elif isinstance(value, dict):
-        for name, item in value.items():
-            if name in _FREE_FORM or (name == "input" and value.get("type") == "tool_use"):
-                continue
-            if name == "tools" and isinstance(item, list):
-                _check_tools(item)
-            if isinstance(item, str):
-                _check_address(name, item)
-            else:
-                _inspect(item)
+        own_arguments = "input" if value.get("type") == "tool_use" else None
+        for inner, item in value.items():
+            if inner != own_arguments:
+                _inspect(inner.casefold(), item)
 
 
 def _check_address(name: str, text: str) -> None:
-    # Some services take an address in the field that is meant for the bytes themselves.
-    remote = name in _ADDRESSES or (name in ("file_data", "data") and "://" in text[:20])
+    remote = name.endswith(_ADDRESS_ENDINGS) or ("://" in text[:20] and _MEDIA.fullmatch(name))
     if remote and not text.startswith("data:"):
-        raise Invalid(f"{name}: Vyre does not let a provider fetch a URL. Send the file itself.")
+        raise Invalid(
+            f"{name[-60:]}: Vyre does not let a provider fetch a URL. Send the file itself."
+        )
 
 
 def _check_tools(tools: list[object]) -> None:
     for tool in tools:
-        kind = (tool.get("type") or "custom") if isinstance(tool, dict) else tool
-        if not _LOCAL_TOOL.fullmatch(str(kind)):
-            raise Invalid(
-                f"tools: {str(kind)[:60]} would run at the provider, which Vyre does not allow."
-                " Use web_fetch or web_search."
-            )
+        for kind in _kinds(tool):
+            if not _LOCAL_TOOL.fullmatch(kind):
+                raise Invalid(
+                    f"tools: {kind[:60]} would run at the provider, which Vyre does not allow."
+                    " Use web_fetch or web_search."
+                )
+
+
+def _kinds(tool: object) -> list[str]:
+    """Anthropic's local tools have a name and no type. Google's own have neither."""
+    if not isinstance(tool, dict):
+        return [str(tool)]
+    kinds = [str(kind) for name, kind in tool.items() if name.casefold() == "type" and kind]
+    return kinds or ([] if "name" in tool else list(tool))

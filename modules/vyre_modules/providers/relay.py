@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -30,7 +31,6 @@ from vyre_kernel.contract import (
     from_json,
     limits,
     placeholder,
-    to_json,
 )
 from vyre_modules.providers import metering
 from vyre_modules.providers.accounts import ACCOUNTS, OneAccount, Tokens, find, the_account
@@ -86,11 +86,8 @@ async def _read_prompt(call: Call) -> bytes:
     return bytes(raw)
 
 
-async def _check_prompt(raw: bytes, route: str, scrubber: Scrubber) -> tuple[str, bytes]:
-    def check() -> tuple[str, bytes]:
-        prompt = prompts.checked(raw, route, scrubber)
-        return prompt.model, to_json(prompt.body)
-
+async def _check_prompt(raw: bytes, route: str, scrubber: Scrubber) -> prompts.Prompt:
+    check = partial(prompts.checked, raw, route, scrubber)
     return check() if len(raw) < _CHECKED_INLINE else await asyncio.to_thread(check)
 
 
