@@ -122,7 +122,8 @@ class Asking:
         if tool.prepare:
             prepared = await tool.prepare(call, parsed)
         else:
-            prepared = PlainCall(title=f"Use {tool.name}", arguments=tool.input.record(parsed))
+            title = tool.title(parsed) if tool.title else f"Use {tool.name}"
+            prepared = PlainCall(title=title, arguments=tool.input.record(parsed))
             if not _survives(tool, prepared.arguments, parsed):
                 raise Conflict(f"{tool.name} takes what a card cannot show, so it cannot be held.")
         call.preparing, call.db.writable = False, True

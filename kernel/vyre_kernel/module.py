@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 from vyre_kernel import limits
 from vyre_kernel.grants import Grant, Scalar
@@ -40,6 +40,7 @@ class HttpRoute(NamedTuple):
 class ToolOptions(TypedDict, total=False):
     needs: FindNeeds
     prepare: Prepare
+    title: Callable[[Any], str]
     card: str
     person_only: bool
     internal: bool

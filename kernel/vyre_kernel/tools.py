@@ -88,6 +88,7 @@ class Tool:
     resource: str  # What it touches. "{field}" stands for an argument, as one segment.
     needs: FindNeeds | None = None  # Says it more exactly. All it names lie under `resource`.
     prepare: Prepare | None = None
+    title: Callable[[Any], str] | None = None  # Of its hold, where it has no `prepare`.
     card: str = "fields"  # How its holds are shown.
     person_only: bool = False
     internal: bool = False  # On nobody's list: only a module calls it.

@@ -78,3 +78,14 @@ def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, 
     page.goto(owner.add_agent(tools=["web.fetch"]).ask("web.fetch", url=url)["url"])
     expect(page.locator(".hold code").first).to_have_text(url)
     look(page, "fetch-card")
+
+    assert "searxng" in daemon.vyre("connections", "list").stdout
+    page.goto("/connections")
+    entry = page.locator(".entry[data-key='web.search']")
+    entry.get_by_role("button", name="Test").click()
+    expect(page.get_by_text("The engine answers.")).to_be_visible()
+    look(page, "search-connection")
+    entry.get_by_role("button", name="Remove").click()
+    expect(entry).to_have_count(0)
+    assert owner.error("web.search", query="tides")["code"] == "conflict"
+    assert owner.call("web.fetch", url=service.url)["status"] == 200

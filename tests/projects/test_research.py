@@ -48,6 +48,9 @@ def test_a_composed_address_waits_for_a_person(owner, reader, sites):
     approved, other = sites
     assert reader.call("web.fetch", url=f"{approved.url}/any?q=1")["text"] == "A page"
     held = reader.ask("web.fetch", url=f"{other.url}/?clients=42")
+    long = reader.ask("web.fetch", url=f"{other.url}/{'a' * 500}")
+    titles = [owner.call("gate.get", id=one["id"])["content"]["title"] for one in (held, long)]
+    assert titles == [f"Read {other.url}/?clients=42", f"Read {other.url}/{'a' * 59}…"]
     assert other.requests == []
     assert owner.approve(held)["result"]["text"] == "A page"
     assert other.asked == ["/?clients=42"]

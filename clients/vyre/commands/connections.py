@@ -1,11 +1,12 @@
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from vyre.errors import Invalid
+from vyre.errors import Invalid, NotFound
 from vyre.replies import JsonObject
 from vyre.shell import calls, inputs, output
 
@@ -35,6 +36,8 @@ Watch = Annotated[bool, typer.Option("--watch", help="Log new mail, for Flows to
 def list_() -> None:
     """List the connections that you may use."""
     found = calls.call("connections.list")
+    with suppress(NotFound):  # A guest does no research.
+        found["search"] = calls.call("web.status")["search"]
     output.table(
         found,
         ("name", "type", "status", "from", "tools"),
@@ -44,6 +47,8 @@ def list_() -> None:
         ],
         empty="No connections. Add one with `vyre connections add`.",
     )
+    if search := found.get("search"):
+        output.say("", f"Web search goes through {search['engine']}. Manage it with `vyre web`.")
 
 
 def _find(name: str, listed: str = "list", field: str = "connections") -> JsonObject:

@@ -47,6 +47,12 @@ def disable() -> None:
     calls.act("web.disable", "Research is off.")
 
 
+@app.command("remove-search")
+def remove_search() -> None:
+    """Stop using the search engine. Pages can still be read."""
+    calls.act("web.remove_search", "Removed.")
+
+
 @app.command()
 def fetch(url: str) -> None:
     """Print a page as text."""

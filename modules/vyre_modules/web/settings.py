@@ -1,6 +1,6 @@
 """Whether research is on, and where it may go with nobody asked."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
@@ -94,7 +94,7 @@ async def _prepare(call: Call, args: Settings) -> Opening:
     return Opening(title=title, channels=channels, **dict(args))
 
 
-async def _store(call: Call, settings: Settings | None, keeping: dict[str, Route]) -> None:
+async def _store(call: Call, settings: Settings | None, keeping: Collection[str]) -> None:
     for (channel,) in await call.db.rows("SELECT id FROM channels WHERE id GLOB 'web/channels/*'"):
         if channel not in keeping:
             await call.use(Egress).close_channel(call, channel)
@@ -116,6 +116,15 @@ async def enable(call: Call, content: Opening) -> JsonObject:
 async def disable(call: Call, args: Args) -> JsonObject:
     """Turn research off, at once."""
     await _store(call, None, {})
+    return {}
+
+
+@module.tool(kind=Kind.WRITE, resource=DESTINATIONS, person_only=True)
+async def remove_search(call: Call, args: Args) -> JsonObject:
+    """Stop using the search engine, at once. Pages can still be read."""
+    if stored := await call.db.row("SELECT body FROM web_settings"):
+        left = Settings.model_validate_json(stored[0]).model_copy(update={"search": None})
+        await _store(call, left, call.use(Egress).channels.keys() - {SEARCH})
     return {}
 
 
