@@ -225,6 +225,22 @@ def test_a_pause_or_a_revoked_agent_ends_a_session_at_once(studio):
     assert said(chat.turn("Anew.")) == "Done."
 
 
+def test_a_program_that_ignores_a_pause_gets_no_time_to_go_on(studio):
+    owner, stubborn = studio.owner, "touch begun; cat > /dev/null; touch went-on; sleep 60"
+    owner.do("providers.add_program", name="stubborn", command=["sh", "-c", stubborn], model="m")
+    chat = Chat(owner, provider="stubborn")
+    chat.call("send", text="Go.")
+    folder = studio.home / "data/workspaces" / chat.workspace / "work"
+    eventually((folder / "begun").exists)
+
+    owner.call("system.pause")
+
+    chat.until("turn_end")
+    eventually(lambda: not awake(chat))
+    owner.do("system.resume")
+    assert not (folder / "went-on").exists()
+
+
 def test_a_missing_or_crashed_provider_gives_a_clear_line_and_the_chat_is_whole(studio):
     owner, command = studio.owner, ["sh", "-c", "echo out of memory >&2; exit 3"]
     owner.do("providers.add_program", name="broken", command=command, model="m")

@@ -4,6 +4,8 @@ import os
 import signal
 from pathlib import Path
 
+from playwright.sync_api import expect
+
 from tests.harness.chats import Chat, add_account, install_providers, of_type, said
 from tests.harness.daemon import eventually
 from tests.harness.models import Pause, Say, Shell, Tool
@@ -53,19 +55,27 @@ def test_a_question_and_a_queued_message_wait_through_a_crash(daemon, owner, mod
     assert owner.call("threads.questions")["questions"] == []
 
 
-def test_a_turn_ends_well_when_the_daemon_is_killed_while_its_reply_streams(daemon, owner, models):
+def test_a_turn_ends_well_when_the_daemon_is_killed_while_its_reply_streams(
+    daemon, owner, models, browsers
+):
     install_providers(daemon, "claude")
     add_account(owner, models)
     chat = Chat(owner)
     models.script(Say("Cut. ", Pause()), Say("Whole."))
+    page = browsers.signed_in(owner, f"/chats/{chat.id}")
     chat.call("send", text="Go.")
     before = chat.until("text")
+    expect(page.locator(".chat-text")).to_have_text(["Cut."])
 
     daemon.kill()
     daemon.start()
 
     after = chat.finish()
     assert said(after) == "Whole." and chat.frames() == before + after
+    expect(page.locator("#chat-log")).to_have_attribute("data-drawn", str(chat.read))
+    expect(page.locator(".chat-text")).to_have_text(["Whole."])
+    page.reload()
+    expect(page.locator(".chat-text")).to_have_text(["Whole."])
 
 
 def test_a_chat_resumes_after_a_reboot_and_repeats_no_turn(daemon, owner, models):

@@ -36,7 +36,8 @@ def start(context: typer.Context) -> None:
 
 
 def _say(chat: str, text: str, files: list[Path] | None) -> None:
-    if not conversation.hear(chat, conversation.send(chat, text, files or [])):
+    sent = conversation.send(chat, text, files or [])
+    if not conversation.hear(chat, sent["after"], sent["turns"]).well:
         raise typer.Exit(1)
 
 
@@ -76,8 +77,8 @@ def new(
 def open_(chat: LastChat = None) -> None:
     """Go on with a chat."""
     chat = conversation.chosen(chat)
-    conversation.catch_up(chat, calls.call("threads.recent", id=chat, messages=3)["after"])
-    conversation.converse(chat)
+    recent = calls.call("threads.recent", id=chat, messages=3)["after"]
+    conversation.converse(chat, conversation.catch_up(chat, recent))
 
 
 @app.command()

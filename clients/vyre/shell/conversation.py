@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import typer
 
@@ -104,28 +105,34 @@ def send(chat: str, text: str, attachments: list[Path]) -> JsonObject:
     return calls.call("threads.send", id=chat, text=text, files=files)
 
 
-def hear(chat: str, sent: JsonObject) -> bool:
-    """Prints the answers to a message, and says whether all went well. Ctrl-C stops them."""
-    printer, waiting, after, well = Printer(), set(sent["turns"]), sent["after"], True
-    stopping = False
-    while waiting:
+class Heard(NamedTuple):
+    last: int  # The number of the last frame that was printed.
+    well: bool
+
+
+def hear(chat: str, after: int, turns: Sequence[str] | None = None) -> Heard:
+    """Prints frames until these turns have ended, or else any one has. Ctrl-C stops them."""
+    printer, waiting = Printer(messages=turns is None), set(turns or ())
+    well, stopping = True, False
+    while True:
         try:
             for frame in frames(chat, after):
                 after = frame["n"]
                 printer.show(frame)
                 if frame["type"] == "question":
                     _ask(chat, frame)
-                if frame["type"] in ("turn_end", "unqueued") and frame["turn"] in waiting:
+                if frame["type"] not in ("turn_end", "unqueued"):
+                    continue
+                if frame["turn"] in waiting:
                     waiting.remove(frame["turn"])
                     well = well and frame.get("outcome") == "done"
                 if not waiting:
-                    break
+                    return Heard(after, well)
         except (KeyboardInterrupt, typer.Abort):
             if stopping:
                 raise
             stopping = True
             calls.call("threads.interrupt", id=chat)
-    return well
 
 
 def _ask(chat: str, question: JsonObject) -> None:
@@ -167,16 +174,20 @@ def catch_up(chat: str, after: int) -> int:
     return after
 
 
-def converse(chat: str) -> None:
-    import readline  # noqa: F401  It gives `input` its editing keys.
+def converse(chat: str, after: int = 0) -> None:
+    """What comes unasked, such as the turn after an approval, is shown as it comes."""
+    from vyre.shell.prompt import Prompt
 
     output.note(f"Chat {chat}. Ctrl-C stops an answer, and Ctrl-D leaves.")
+    prompt = Prompt(frame["n"] for frame in frames(chat, after))
     while True:
-        seen = calls.call("threads.get", id=chat)["last"]
+        if calls.call("threads.get", id=chat)["state"] != "idle":
+            after = hear(chat, after).last
+            continue
+        after = catch_up(chat, after)
         try:
-            text = input("\n> ")
+            text = prompt.read(after)
         except EOFError:
             return
-        catch_up(chat, seen)  # Such as what followed an approval, or a teammate's message.
         if text.strip():
-            hear(chat, send(chat, text, []))
+            after = hear(chat, after, send(chat, text, [])["turns"]).last

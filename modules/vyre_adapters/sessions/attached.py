@@ -19,6 +19,7 @@ from vyre_kernel.contract import TooLarge
 START_SECONDS = 120.0  # A provider that says nothing for this long while starting is ended.
 INTERRUPT_SECONDS = 10.0  # So is one that has not ended its turn this long after an interrupt.
 TURN_BYTES = 24 << 20
+_UNSTORED_BYTES = 1 << 18
 
 
 class Cursor(Struct):
@@ -71,20 +72,32 @@ class Attached:
     async def batches(self) -> AsyncIterator[Batch]:
         try:
             self._supervise()
+            stored, unstored_bytes = self._standing(), 0
             async for entries in self._entries():
+                unstored_bytes += sum(map(len, entries))
                 for entry in entries:
                     self._feed(*entry.split(b" ", 2))
                 for number, line in self._driver.writes:
                     self._tell(b"write %d %s" % (number, line))
                 self._driver.writes.clear()
                 self._supervise()
-                yield self._batch()
-                self._tell(b"stored %d" % self._entry)
+                # What shows nothing stays with the keeper, and is stored with the next that does.
+                shows = self._driver.frames or self._standing() != stored
+                leaving = self._driver.state.phase == "ended"  # The keeper stays until it is empty.
+                if shows or leaving or unstored_bytes > _UNSTORED_BYTES:
+                    stored, unstored_bytes = self._standing(), 0
+                    yield self._batch()
+                    self._tell(b"stored %d" % self._entry)
             if self._driver.state.phase != "ended" and await self._keeper_died():
                 self._driver.exited("Its keeper was ended.")
                 yield self._batch()
         finally:
             await self.detach()
+
+    def _standing(self) -> tuple[object, ...]:
+        """What the next process starts from, if a reboot takes the keeper."""
+        state = self._driver.state
+        return state.phase, state.conversation, state.resumable, state.turn
 
     async def _keeper_died(self) -> bool:
         """The connection also ends when this lets go, or when another follows in its place."""
@@ -162,9 +175,9 @@ class Attached:
     async def answer(self, answer: Answer) -> None:
         self._command(answer)
 
-    async def stop(self) -> None:
+    async def stop(self, *, at_once: bool = False) -> None:
         self._command(Stop())
-        self._tell(b"stop -")
+        self._tell(b"kill -" if at_once else b"stop -")
 
     async def detach(self) -> None:
         self._detached = True

@@ -84,8 +84,11 @@ class Session(Protocol):
     async def answer(self, answer: Answer) -> None:
         """The first answer counts, and gives a `QuestionEnd`. Later ones do nothing."""
 
-    async def stop(self) -> None:
-        """Ends the process; `batches` then runs out. Opening it again resumes the conversation."""
+    async def stop(self, *, at_once: bool = False) -> None:
+        """Ends the process; `batches` then runs out. Opening it again resumes the conversation.
+
+        The process has a few seconds to save its work, unless it must end `at_once`.
+        """
 
     async def detach(self) -> None:
         """Lets go, and leaves the process running."""

@@ -10,7 +10,8 @@ sent the first entry's payload, and may then send these lines:
     stored N          Drop the entries up to N.
     command ID TEXT   Add an entry, unless one had this id.
     write N TEXT      Give the program its Nth line of input, unless it already has it.
-    stop -            End the program.
+    stop -            End the program's input, and soon the program.
+    kill -            End it at once.
 
 It imports only the standard library, to start quickly and stay small.
 """
@@ -96,9 +97,13 @@ class Keeper:
     def finish(self) -> int:
         with suppress(subprocess.TimeoutExpired):
             return self.program.wait(GRACE_SECONDS)
-        with suppress(ProcessLookupError):
-            os.killpg(self.program.pid, signal.SIGKILL)
+        self.kill()
         return self.program.wait()
+
+    def kill(self) -> None:
+        if self.program.returncode is None:  # Afterwards its id may be another's.
+            with suppress(ProcessLookupError):
+                os.killpg(self.program.pid, signal.SIGKILL)
 
     def read_output(self) -> None:
         output = self.program.stdout
@@ -161,6 +166,8 @@ class Keeper:
         elif verb == b"write" and int(key) > self.written:
             self.written = int(key)
             self.input.put(text + b"\n")
+        elif verb == b"kill":
+            self.kill()
         elif verb == b"stop" and not self.stopped:
             self.stopped = True
             self.input.put(None)

@@ -83,7 +83,7 @@ def need_of(action: str, account: Row) -> Need:
 
 async def usable(call: Call) -> list[Row]:
     """The chain's own accounts, then the shared ones. Not even an admin spends another's."""
-    rows = await call.db.rows("SELECT * FROM provider_accounts ORDER BY shared, created")
+    rows = await call.db.few("SELECT * FROM provider_accounts ORDER BY shared, created")
     return [
         row
         for row in rows

@@ -18,6 +18,7 @@ from vyre_kernel.contract import (
     Kind,
     Line,
     NotFound,
+    Unavailable,
     filtered,
     from_json,
     to_json,
@@ -44,20 +45,26 @@ class ProgramView(TypedDict):
 class Listing(TypedDict):
     programs: list[ProgramView]
     accounts: list[accounts.AccountView]
+    sandbox_fault: str | None
+    """Why no sandbox starts on this server, and what to do."""
 
 
 async def _configured(call: Call) -> dict[str, JsonObject]:
-    rows = await call.db.rows("SELECT name, settings FROM provider_programs ORDER BY name")
+    rows = await call.db.few("SELECT name, settings FROM provider_programs ORDER BY name")
     return {name: from_json(settings) for name, settings in rows}
 
 
-async def _programs(call: Call) -> list[ProgramView]:
+def _programs(
+    call: Call, configured: dict[str, JsonObject], only: str | None = None
+) -> list[ProgramView]:
     from vyre_adapters.sessions import engine
     from vyre_adapters.sessions.install import status
     from vyre_adapters.sessions.providers import PROVIDERS
 
     programs = []
     for name, known in PROVIDERS.items():
+        if only not in (None, name):  # It would cost each turn a look at the disk.
+            continue
         found = status(name, call.use(About).home.root / "providers")
         facts = ProgramView(
             name=name,
@@ -69,17 +76,18 @@ async def _programs(call: Call) -> list[ProgramView]:
             installed=found.installed,
         )
         programs.append(facts)
-    own = ProgramView(
-        name=engine.NAME,
-        title=engine.TITLE,
-        api=None,
-        model=None,
-        state="ready" if engine.installed() else "missing",
-        tested=None,
-        installed=None,
-    )
-    programs.append(own)
-    for name, settings in (await _configured(call)).items():
+    if only in (None, engine.NAME):
+        own = ProgramView(
+            name=engine.NAME,
+            title=engine.TITLE,
+            api=None,
+            model=None,
+            state="ready" if engine.installed() else "missing",
+            tested=None,
+            installed=None,
+        )
+        programs.append(own)
+    for name, settings in configured.items():
         facts = ProgramView(
             name=name,
             title=name,
@@ -90,14 +98,25 @@ async def _programs(call: Call) -> list[ProgramView]:
             installed=None,
         )
         programs.append(facts)
-    return programs
+    return [program for program in programs if only in (None, program["name"])]
 
 
 @module.tool(kind=Kind.READ, resource="providers", needs=filtered, person_only=True)
 async def list_(call: Call, args: Args) -> Listing:
     """List the providers' programs, and the model accounts that you may use."""
     usable = [await accounts.view(call, row) for row in await accounts.usable(call)]
-    return {"programs": await _programs(call), "accounts": usable}
+    programs, fault = _programs(call, await _configured(call)), await _sandbox_fault(call)
+    return {"programs": programs, "accounts": usable, "sandbox_fault": fault}
+
+
+async def _sandbox_fault(call: Call) -> str | None:
+    from vyre_adapters import sandbox
+
+    try:
+        await sandbox.check(call.use(About).home.root)
+    except Unavailable as fault:
+        return str(fault)
+    return None
 
 
 class Wish(Args):
@@ -111,11 +130,10 @@ async def choose(call: Call, args: Wish) -> JsonObject:
     """Settle a program, an account and a model that go together, from those of them given."""
     from vyre_adapters.sessions.engine import MODELS
 
-    programs, usable = await _programs(call), await accounts.usable(call)
-    if args.provider:
-        names = ", ".join(program["name"] for program in programs)
-        if not (programs := [program for program in programs if program["name"] == args.provider]):
-            raise Invalid(f"provider: there is no {args.provider}. Choose from {names}.")
+    configured, usable = await _configured(call), await accounts.usable(call)
+    if not (programs := _programs(call, configured, args.provider or None)):
+        names = ", ".join(program["name"] for program in _programs(call, configured))
+        raise Invalid(f"provider: there is no {args.provider}. Choose from {names}.")
     if args.account:
         usable = [row for row in usable if args.account in (row["id"], row["name"])]
         if not usable:
@@ -135,7 +153,7 @@ async def choose(call: Call, args: Wish) -> JsonObject:
                     "account_name": row["name"],
                     "model": args.model or next(iter(from_json(row["models"])), usual),
                     "fallback_model": row["fallback_model"],
-                    "agent": (await _configured(call)).get(program["name"], {}).get("agent"),
+                    "agent": configured.get(program["name"], {}).get("agent"),
                 }
     whose = f" for {programs[0]['title']}" if args.provider else ""
     raise Invalid(f"account: there is no model account{whose}. Add one with `vyre providers add`.")

@@ -34,7 +34,7 @@ async def _run_of(work: ModuleWork, event: Event) -> Row | None:
 
 
 @module.on(
-    *("turn.started", "turn.ended", "question.asked", "question.ended", "thread.erased"),
+    *("job.turn_started", "turn.ended", "question.asked", "question.ended", "thread.erased"),
     *("hold.prepared", "hold.withdrawn", *_SETTLED, *_UNSETTLED, "space.paused", "space.resumed"),
 )
 async def follow(work: ModuleWork, event: Event) -> None:

@@ -24,13 +24,13 @@ class OneThread(Args):
 
 
 async def row_of(work: ModuleWork, thread: str) -> Row:
-    if (row := await work.db.row("SELECT * FROM threads WHERE id = ?", thread)) is None:
+    if not (found := await work.db.few("SELECT * FROM threads WHERE id = ?", thread)):
         raise NotFound("no such chat")
-    return row
+    return found[0]
 
 
 async def need_of(work: ModuleWork, action: str, thread: str, *, owning: bool = False) -> Need:
-    rows = await work.db.rows(
+    rows = await work.db.few(
         """SELECT owner, person, writes FROM threads JOIN thread_people ON thread = id
            WHERE id = ?""",
         thread,

@@ -47,6 +47,9 @@ def _is_shown(file: JsonObject) -> bool:
 
 async def _missed(work: ModuleWork, seat: Row, message: str) -> str:
     """The newest of what was said without this provider: before it came, or to other agents."""
+    unseen = "SELECT 1 FROM thread_passages WHERE thread = ? AND id > ? AND source != ? LIMIT 1"
+    if not await work.db.few(unseen, seat["thread"], seat["seen"], message):
+        return ""
     rows = await work.db.rows(
         """SELECT speaker, substr(text, -?1) AS text, length(text) AS size, total
            FROM thread_passages JOIN (

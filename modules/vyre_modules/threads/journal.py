@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 
-from vyre_kernel.contract import JsonObject, ModuleWork, Notifier, from_json, iso_time
+from vyre_kernel.contract import JsonObject, ModuleWork, Notifier, Row, from_json, iso_time
 from vyre_modules.threads.manifest import module
 
 PAGE = 500
+_TAIL = 8  # As many as a follower that keeps up is behind.
 _LAST = "coalesce((SELECT max(n) FROM thread_frames WHERE thread = ?1), 0)"
 # The store picks the number as it commits, so that no rollback or race can leave a gap.
 _APPEND = f"INSERT INTO thread_frames SELECT id, {_LAST} + 1, ?2, ?3, ?4 FROM threads WHERE id = ?1"
@@ -80,7 +81,8 @@ def show_message(work: ModuleWork, thread: str, message: JsonObject) -> None:
 
 
 async def read(work: ModuleWork, thread: str, after: int, most: int = PAGE) -> list[JsonObject]:
-    rows = await work.db.rows(
+    is_tail = await last(work, thread) - after <= _TAIL
+    rows = await (work.db.few if is_tail else work.db.rows)(
         "SELECT n, time, body FROM thread_frames WHERE thread = ? AND n > ? ORDER BY n LIMIT ?",
         *(thread, after, most),
     )
@@ -95,4 +97,15 @@ async def read_all(work: ModuleWork, thread: str, after: int) -> AsyncIterator[J
 
 
 async def last(work: ModuleWork, thread: str) -> int:
-    return int((await work.db.rows(f"SELECT {_LAST}", thread))[0][0])
+    return int((await work.db.few(f"SELECT {_LAST}", thread))[0][0])
+
+
+async def start_turn(work: ModuleWork, thread: str, turn: str, seat: Row | None) -> None:
+    """For a turn that this transaction makes `begun`, after its message is shown."""
+    work.db.later(f"UPDATE thread_turns SET first_frame = {_LAST} WHERE id = ?2", thread, turn)
+    who = seat and {"agent": seat["name"], "provider": seat["title"], "model": seat["model"]}
+    append(work, thread, [{"type": "turn_start", "turn": turn, **(who or {})}])
+    changed(work, thread)
+    work.emit("turn.started", f"threads/{thread}", turn=turn)
+    if await work.db.few("SELECT 1 FROM threads WHERE id = ? AND purpose NOT NULL", thread):
+        work.emit("job.turn_started", f"threads/{thread}", turn=turn)

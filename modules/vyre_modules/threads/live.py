@@ -47,9 +47,9 @@ class Live:
         wire.gateway.start(live._read(wire.gateway, Recorder(seat), socket, wake))
         return live
 
-    async def stop(self) -> None:
+    async def stop(self, *, at_once: bool = False) -> None:
         self.stopping = True
-        await self.session.stop()
+        await self.session.stop(at_once=at_once)
         await self.ended.wait()
 
     async def _read(

@@ -64,13 +64,14 @@ class Room:
         return self._gateway.work(writable=False)
 
     async def _turn(self, where: str, value: str) -> Row | None:
-        return await self._reading().db.row(f"SELECT * FROM thread_turns WHERE {where}", value)
+        found = await self._reading().db.few(f"SELECT * FROM thread_turns WHERE {where}", value)
+        return found[0] if found else None
 
     async def _seat(self, seat: str) -> Row:
-        found = await self._reading().db.row("SELECT * FROM thread_seats WHERE id = ?", seat)
-        if found is None:
+        found = await self._reading().db.few("SELECT * FROM thread_seats WHERE id = ?", seat)
+        if not found:
             raise NotFound("the agent has left the chat")
-        return found
+        return found[0]
 
     async def _attach(self) -> None:
         for seat in await seats.of(self._reading(), self.thread):
@@ -107,7 +108,7 @@ class Room:
                 if seat == self.busy:
                     async with self._gateway.work(live.wire.chain) as work:
                         journal.note(work, self.thread, "error", _why(error))
-                await live.stop()
+                await live.stop(at_once=True)
 
     async def _authorize(self, chain: Chain, workspace: str) -> JsonObject:
         """Where the work happens. A shell there reads the project, so each person needs a seat."""
@@ -122,13 +123,14 @@ class Room:
         chain, failure = Chain(tuple(from_json(turn["asker"]))), None
         self.busy = turn["seat"]
         try:
-            if turn["state"] == "queued" and not await self._begin(turn, chain):
-                return
+            if turn["state"] == "queued":
+                await self._begin(turn, chain)
+                return  # `run` finds it again, as it now is.
             try:
                 thread = await access.row_of(self._reading(), self.thread)
                 seat = await self._seat(turn["seat"])
                 chain = seats.chain_for(self._reading(), thread, seat, list(chain.links))
-                await self._see_through(turn["id"], thread, chain)
+                await self._see_through(turn, thread, seat, chain)
             except VyreError as error:
                 failure = _why(error)
             except Exception:
@@ -138,50 +140,43 @@ class Room:
         finally:
             self.busy = None
 
-    async def _begin(self, turn: Row, asker: Chain) -> bool:
-        """Says whether the turn was still there to begin."""
+    async def _begin(self, turn: Row, asker: Chain) -> None:
         async with self._gateway.work(asker) as work:
             begun = await work.db.execute(
-                """UPDATE thread_turns SET state = 'begun', first_frame = ?
-                   WHERE id = ? AND state = 'queued' RETURNING shown,
-                   (SELECT json_object('agent', name, 'provider', title, 'model', model)
-                    FROM thread_seats WHERE id = seat)""",
-                *(await journal.last(work, self.thread), turn["id"]),
+                """UPDATE thread_turns SET state = 'begun' WHERE id = ? AND state = 'queued'
+                   RETURNING shown""",
+                turn["id"],
             )
-            for shown, seat in begun:
+            for (shown,) in begun:
                 if not shown:
                     journal.show_message(work, self.thread, from_json(turn["message"]))
-                start = {"type": "turn_start", "turn": turn["id"], **from_json(seat or "{}")}
-                journal.append(work, self.thread, [start])
-                journal.changed(work, self.thread)
-                work.emit("turn.started", f"threads/{self.thread}", turn=turn["id"])
-        return bool(begun)
+                seat = await work.db.row("SELECT * FROM thread_seats WHERE id = ?", turn["seat"])
+                await journal.start_turn(work, self.thread, turn["id"], seat)
 
-    async def _see_through(self, turn_id: str, thread: Row, chain: Chain) -> None:
-        live, attempts, interrupted = None, 0, False
+    async def _see_through(self, first: Row, thread: Row, seat: Row, chain: Chain) -> None:
+        if first["state"] == "ended" or (first["stopped"] and first["state"] == "begun"):
+            return
+        live, attempts, interrupted = await self._hand_over(first, thread, seat, chain), 1, False
         while True:
             self._woken.clear()
-            gone = live is None or live.ended.is_set()
-            turn = await self._turn("id = ?", turn_id)
+            gone = live.ended.is_set()
+            turn = await self._turn("id = ?", first["id"])
             if turn is None or turn["state"] == "ended":
                 return
             if gone:
-                if turn["stopped"] and turn["state"] == "begun" and live is None:
-                    return
                 if (attempts := attempts + 1) > _ATTEMPTS:
                     raise Unavailable("The provider keeps stopping. Send the message again.")
-                live, interrupted = await self._hand_over(turn, thread, chain), False
+                seat = await self._seat(turn["seat"])
+                live, interrupted = await self._hand_over(turn, thread, seat, chain), False
                 continue
-            assert live
             if turn["stopped"] and not interrupted:
                 await live.session.interrupt()
                 interrupted = True
             await self._woken.wait()
 
-    async def _hand_over(self, turn: Row, thread: Row, chain: Chain) -> Live:
+    async def _hand_over(self, turn: Row, thread: Row, seat: Row, chain: Chain) -> Live:
         """Gives the turn to a running provider. One that has it already ignores it."""
-        seat, narrowings = await self._seat(turn["seat"]), self._rooms.narrowings
-        live = self.lives.get(seat["id"])
+        live, narrowings = self.lives.get(seat["id"]), self._rooms.narrowings
         if live and (live.stopping or live.ended.is_set()):
             await live.ended.wait()
             seat, live = await self._seat(turn["seat"]), None

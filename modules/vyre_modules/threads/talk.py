@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     After,
     Call,
     Conflict,
+    Gateway,
     Identity,
     Invalid,
     JsonObject,
@@ -54,17 +55,22 @@ async def enqueue(
         raise Limit(f"{QUEUED} messages wait in this chat, which is the limit.")
     message = work.scrubber.value({"id": new_id("m_"), "files": [], **message})
     turns = [new_id("turn_") for _ in to]
+    # In an idle chat, the asker's own commit also begins the first turn.
+    begins = not waiting and tuple(asker) == work.chain.lasting.links
     for place, (turn, seat) in enumerate(zip(turns, to, strict=True)):
         await work.db.execute(
-            """INSERT INTO thread_turns (id, thread, seat, asker, message, shown)
-               VALUES (?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO thread_turns (id, thread, seat, asker, message, shown, state)
+               VALUES (?, ?, ?, ?, ?, ?, ?)""",
             *(turn, thread, seat["id"], to_json(asker), to_json(message).decode()),
             bool(place or not waiting),
+            "begun" if begins and not place else "queued",
         )
     if waiting:
         journal.append(work, thread, [{"type": "queued", **message}])
     else:
         journal.show_message(work, thread, message)
+    if begins:
+        await journal.start_turn(work, thread, turns[0], to[0])
     wake_on_commit(work, thread)
     return turns
 
@@ -90,7 +96,7 @@ async def say(
         await seats.ensure_chat_agent(call, thread["owner"])
     if asker is None and (addresses := [word for word in text.split() if "://" in word]):
         await call.call("web.mention", {"text": "\n".join(addresses)})
-    await call.db.execute(
+    call.db.later(
         "UPDATE threads SET title = iif(title = '', ?, title), archived = 0 WHERE id = ?",
         *(_title(text), thread["id"]),
     )
@@ -113,9 +119,9 @@ class Message(Draft):
     """Ids from `threads.attach`."""
 
 
-async def _keep_draft(call: Call, thread: str, text: str) -> None:
+def _keep_draft(call: Call, thread: str, text: str) -> None:
     keep = "UPDATE thread_people SET draft = ? WHERE thread = ? AND person = ?"
-    await call.db.execute(keep, call.scrubber.text(text), thread, call.chain.person)
+    call.db.later(keep, call.scrubber.text(text), thread, call.chain.person)
 
 
 @module.tool(
@@ -127,9 +133,9 @@ async def _keep_draft(call: Call, thread: str, text: str) -> None:
 )
 async def send(call: Call, args: Message) -> JsonObject:
     """Send a message. @name picks who answers. It waits its turn if an agent is at work."""
-    thread = await access.row_of(call, args.id)
-    after = await journal.last(call, args.id)
-    await _keep_draft(call, args.id, "")
+    committed = call.use(Gateway).work(writable=False)
+    thread, after = await access.row_of(committed, args.id), await journal.last(committed, args.id)
+    _keep_draft(call, args.id, "")
     return {"turns": await say(call, thread, args.text, args.files), "after": after}
 
 
@@ -142,7 +148,7 @@ async def send(call: Call, args: Message) -> JsonObject:
 )
 async def save_draft(call: Call, args: Draft) -> JsonObject:
     """Keep what you have typed, for any of your screens. Nobody else sees it."""
-    await _keep_draft(call, args.id, args.text)
+    _keep_draft(call, args.id, args.text)
     return {}
 
 
