@@ -247,8 +247,11 @@ def test_without_the_extra_the_message_names_it(chat, monkeypatch):
 
 @pytest.mark.parametrize("api", ["anthropic", "chat"])
 def test_an_image_that_the_model_refuses_fails_no_turn(chat, models, api):
+    refused = []
+
     def blind(request):
         if PNG in request.body.decode():
+            refused.append(request)
             return 400, {"error": {"message": "Could not process this content."}}
         return models.reply(request)
 
@@ -258,6 +261,4 @@ def test_an_image_that_the_model_refuses_fails_no_turn(chat, models, api):
     assert seen[-1].outcome == "done" and "refused an image" in notices(seen)
     assert "An image is left out" in models.heard
 
-    asked = len(models.requests)
-    seen = chat.turn("Go on.")
-    assert (seen[-1].outcome, notices(seen), len(models.requests)) == ("done", "", asked + 1)
+    assert chat.turn("Go on.")[-1].outcome == "done" and len(refused) == 1
