@@ -16,7 +16,18 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from tests.harness.programs import program
 
+# Each window would otherwise load Chromium's own toolbar pages, which doubles a test's cost. The
+# flag replaces Playwright's list, so the features that call out or delay a page are here too.
+_UNUSED = (
+    *("InitialWebUI", "PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    *("WebUIOmniboxAimPopup", "WebUIOmniboxPopup", "WebUIReloadButton"),
+    *("AimEnabled", "HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "LensOverlay"),
+    *("MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding"),
+    *("DestroyProfileOnBrowserClose", "PreconnectToSearch", "AvoidCorsURLLoaderRestartOnRedirect"),
+)
 FLAGS = [
+    f"--disable-features={','.join(_UNUSED)}",
+    "--disable-gpu",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
