@@ -22,6 +22,7 @@ from vyre_adapters.sessions.interface import Answer, Batch, SessionSpec, Turn
 from vyre_kernel.contract import Unavailable, write_durably
 
 START_SECONDS = 15  # Added to the first term, for a warden to start or to find its way back.
+_STOP_SECONDS = 120  # For a stopped session to send its last output and changes.
 _CONNECTIONS = 300  # A few more than a session's socket takes.
 _TOOL_CALL = b'"tools/call"'
 
@@ -262,6 +263,7 @@ class Lease:
             self.end()
         else:
             self._command(Stop())
+            asyncio.get_running_loop().call_later(_STOP_SECONDS, self.end)
 
     async def detach(self) -> None:
         self._wanted.clear()

@@ -1,5 +1,6 @@
 """What a chat needs from the machine that runs its provider. Every value converts to JSON."""
 
+import socket
 from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
@@ -28,6 +29,14 @@ class AcpAgent(Struct, frozen=True):
     read_only: dict[str, str] = {}  # A path inside, and the host's path to show there.
 
 
+class Device(Struct, frozen=True):
+    """A computer that has joined the server."""
+
+    id: str
+    name: str
+    lease_seconds: int
+
+
 class SessionSpec(Struct, frozen=True, kw_only=True):
     """Read when a process starts. To change it, stop the session and open it again."""
 
@@ -41,6 +50,7 @@ class SessionSpec(Struct, frozen=True, kw_only=True):
     agent: AcpAgent | None = None
     api: ModelApi = "chat"  # These two are for Vyre's own engine.
     fallback_model: str = ""
+    device: Device | None = None  # Where it runs, if not on the server.
 
 
 class Image(Struct, frozen=True):
@@ -95,6 +105,9 @@ class Session(Protocol):
 
 
 class Runner(Protocol):
+    def listen(self, session: str) -> socket.socket:
+        """The socket on which to serve the session its model, its tools and the web."""
+
     async def open(self, spec: SessionSpec, cursor: str | None) -> Session:
         """Attaches to the session's process, or starts one that resumes from the cursor.
 

@@ -3,19 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import structlog
 
 from vyre_adapters.session_socket import SessionSocket
 from vyre_adapters.sessions import frames
-from vyre_adapters.sessions.interface import Session, SessionSpec
+from vyre_adapters.sessions.interface import Runner, Session, SessionSpec
 from vyre_kernel.contract import Gateway, Row, Unavailable
 from vyre_modules.threads.recorder import Recorder
 from vyre_modules.threads.wire import Wire
-
-if TYPE_CHECKING:
-    from vyre_adapters.sessions.local import LocalRunner
 
 _RETRY_SECONDS = 5
 _GATHER_SECONDS = 0.06  # The next deltas share a frame and a commit. No reader sees the difference.
@@ -31,7 +27,7 @@ class Live:
     @classmethod
     async def open(
         cls,
-        runner: "LocalRunner",
+        runner: Runner,
         seat: Row,
         spec: SessionSpec,
         wire: Wire,

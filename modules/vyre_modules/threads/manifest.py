@@ -84,6 +84,7 @@ module = Module(
     "threads",
     services={About, Access, Blobs, Gateway, Holds, Identity, Toolbox, ToolLists},
     calls={
+        "devices.place",
         "agents.brief",
         *("providers.choose", "providers.relay", "providers.spent", "web.mention"),
         *("workspaces.add", "workspaces.locate", "workspaces.proxy", "workspaces.remove"),

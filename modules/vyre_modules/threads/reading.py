@@ -24,7 +24,7 @@ from vyre_kernel.contract import (
     iso_time,
     to_json,
 )
-from vyre_modules.threads import access, journal, seats
+from vyre_modules.threads import access, journal, places, seats
 from vyre_modules.threads.access import ROWS, Id, OneThread, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.rooms import Rooms
@@ -61,7 +61,7 @@ async def view(call: Call, thread_id: str) -> JsonObject:
     (thread,) = await call.db.rows(f"SELECT *, {_STATE} FROM threads WHERE id = ?", thread_id)
     people = await call.db.rows("SELECT * FROM thread_people WHERE thread = ?", thread_id)
     drafts = [row["draft"] for row in people if row["person"] == call.chain.person]
-    room = call.use(Rooms).open.get(thread_id)
+    room, seated = call.use(Rooms).open.get(thread_id), await seats.of(call, thread_id)
     awake = [seat for seat, live in room.lives.items() if not live.ended.is_set()] if room else []
     identity = call.use(Identity)
     return {
@@ -69,11 +69,8 @@ async def view(call: Call, thread_id: str) -> JsonObject:
         "workspace": thread["workspace"],
         "ask_first": bool(thread["ask_first"]),
         "budget": thread["budget"],
-        "runs_on": "this server",
-        "agents": [
-            {**seats.view(seat), "awake": seat["id"] in awake}
-            for seat in await seats.of(call, thread_id)
-        ],
+        "runs_on": " and ".join(sorted({places.name_of(places.last(seat)) for seat in seated})),
+        "agents": [{**seats.view(seat), "awake": seat["id"] in awake} for seat in seated],
         "people": [
             {**identity.describe([row["person"]])[0], "writes": bool(row["writes"])}
             for row in people

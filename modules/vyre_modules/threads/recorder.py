@@ -11,6 +11,9 @@ from vyre_modules.threads import journal
 
 _ASK = """INSERT OR IGNORE INTO thread_questions SELECT id, ?2, ?3, ?4, ?5 FROM threads
           WHERE id = ?1"""
+# Frames may come from somebody's computer, so they reach no other seat's turn.
+_STARTED = "UPDATE thread_turns SET state = 'started' WHERE id = ? AND seat = ?"
+_ENDED = "UPDATE thread_turns SET state = 'ended', outcome = ? WHERE id = ? AND seat = ?"
 _LEAVE_BEHIND = """UPDATE thread_seats SET seen = coalesce(
                    (SELECT max(id) FROM thread_passages WHERE thread = ?), 0) WHERE id = ?"""
 
@@ -56,10 +59,9 @@ class Recorder:
         later, resource = work.db.later, f"threads/{self._thread}"
         match frame:
             case frames.TurnStart():
-                later("UPDATE thread_turns SET state = 'started' WHERE id = ?", frame.turn)
+                later(_STARTED, frame.turn, self._seat)
             case frames.TurnEnd():
-                ended = "UPDATE thread_turns SET state = 'ended', outcome = ? WHERE id = ?"
-                later(ended, frame.outcome, frame.turn)
+                later(_ENDED, frame.outcome, frame.turn, self._seat)
             case frames.ToolStart() if frame.kind != "vyre":  # The door logs Vyre's own.
                 work.emit("session.tool_used", resource, tool=frame.name, kind=frame.kind)
             case frames.Question():

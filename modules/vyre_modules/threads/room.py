@@ -25,7 +25,7 @@ from vyre_kernel.contract import (
     from_json,
     to_json,
 )
-from vyre_modules.threads import access, briefing, journal, seats, snapshots
+from vyre_modules.threads import access, briefing, journal, places, seats, snapshots
 from vyre_modules.threads.live import Live
 from vyre_modules.threads.wire import Wire
 
@@ -180,10 +180,14 @@ class Room:
         if live and (live.stopping or live.ended.is_set()):
             await live.ended.wait()
             seat, live = await self._seat(turn["seat"]), None
+        if live is None and turn["state"] == "started":
+            await places.take_over(self._rooms, seat, chain)
         if live is None or live.spec.id != seat["session"] or thread["purpose"]:
             await self._open_workspace(thread)
         if live is None or turn["state"] == "begun":
-            live = await self._prepare(thread, seat, chain, live)
+            awake, live = live, await self._prepare(thread, seat, turn, chain, live)
+            if live is not awake:  # A move changes what it has seen.
+                seat = await self._seat(seat["id"])
         if narrowings != self._rooms.narrowings:  # It came too early for `recheck` to see this.
             await self._authorize(chain, thread["workspace"])
         if not turn["used_tools"]:
@@ -194,20 +198,29 @@ class Room:
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
         return live
 
-    async def _prepare(self, thread: Row, seat: Row, chain: Chain, live: Live | None) -> Live:
+    async def _prepare(
+        self, thread: Row, seat: Row, turn: Row, chain: Chain, live: Live | None
+    ) -> Live:
         """A process with the seat's present settings, whose calls come back as `chain`."""
         spec, api = await self._spec(thread, seat, chain)
+        if turn["state"] == "started":  # Only the place that has the turn can end it.
+            spec = msgspec.structs.replace(spec, device=places.last(seat))
+        elif not spec.agent:  # A program that an admin added lies on the server.
+            device = await places.choose(self._rooms, thread, seat, chain, live)
+            spec = msgspec.structs.replace(spec, device=device)
         if live and live.spec != spec:
             await live.stop()
             seat, live = await self._seat(seat["id"]), None
         if live is None or live.wire.chain != chain:
             async with self._gateway.work(chain) as work:
+                places.record_move(work, seat, spec.device)
                 work.db.later(
                     "UPDATE thread_seats SET chain = ?, spec = ? WHERE id = ?",
                     *(to_json(chain.links), to_json({"spec": spec, "api": api}), seat["id"]),
                 )
         if live is None:
             self._rooms.make_room()
+            seat = await self._seat(seat["id"])
             return await self._open(seat, spec, self._wire(thread, seat, chain, api))
         wire = live.wire
         wire.chain, wire.account, wire.budget = chain, seat["account"], thread["budget"]
@@ -255,7 +268,10 @@ class Room:
         return Wire(self._gateway, *place, chain, api, seat["account"], thread["budget"])
 
     async def _open(self, seat: Row, spec: SessionSpec, wire: Wire) -> Live:
-        self.lives[seat["id"]] = await Live.open(self._rooms.runner, seat, spec, wire, self.wake)
+        runner = self._rooms.fleet if spec.device else self._rooms.runner
+        if not spec.device:
+            await self._rooms.fleet.release(spec.id)
+        self.lives[seat["id"]] = await Live.open(runner, seat, spec, wire, self.wake)
         return self.lives[seat["id"]]
 
     async def _finish(self, turn_id: str, chain: Chain, failure: str | None) -> None:

@@ -22,6 +22,7 @@ from vyre_modules.threads.access import OneThread, writable_thread
 from vyre_modules.threads.manifest import module
 
 if TYPE_CHECKING:
+    from vyre_adapters.devices.fleet import Fleet
     from vyre_adapters.sessions.local import LocalRunner
     from vyre_modules.threads.room import Room
 
@@ -45,6 +46,12 @@ class Rooms:
 
         root = self._home.root
         return LocalRunner(self.folder, vyre_home=root, installs=root / "providers")
+
+    @cached_property
+    def fleet(self) -> "Fleet":
+        from vyre_adapters.devices.fleet import fleet_of
+
+        return fleet_of(self._home.root)
 
     def wake(self, thread: str) -> "Room":
         from vyre_modules.threads.room import Room
@@ -115,6 +122,7 @@ class Rooms:
         for live in [live for live in lives if live.spec.id in sessions]:
             await live.stop()
         for session in sessions:
+            await self.fleet.erase(session)
             await self.runner.erase(session)
 
 
