@@ -173,9 +173,9 @@ class Log:
         )
         work.emit(events.ERASED, f"log/{first}-{last}")
 
-    async def purge(self) -> None:
+    async def purge(self, *, rewrite: bool) -> None:
         """Removes what was erased from the database's files. Never call it with the writer held."""
-        await asyncio.shield(self._store.purge())
+        await asyncio.shield(self._store.purge(rewrite))
 
     @property
     def size(self) -> int:

@@ -164,14 +164,15 @@ class Store:
             self._committer = loop.create_task(self._commit_all())
         return outcome
 
-    async def purge(self) -> None:
-        """Rewrites the files, so that nothing deleted is left in them. Writers wait meanwhile.
+    async def purge(self, rewrite: bool) -> None:
+        """Empties the write-ahead log and, if asked, rewrites the database. Writers wait meanwhile.
 
         `secure_delete` is not enough: a row that SQLite moved leaves a copy in its former page.
         """
         async with self._turn:
             await self._commit_batch()
-            await self.writer.execute_fetchall("VACUUM")
+            if rewrite:
+                await self.writer.execute_fetchall("VACUUM")
             ((busy, _, _),) = await self.writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
             raise Unavailable("Another program is reading the database.")

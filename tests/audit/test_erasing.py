@@ -112,7 +112,7 @@ def test_retention_erases_by_age_across_a_restart_until_it_is_lifted(space):
     assert files_with(space, "ZEBRA") == []
     assert "OTTER" in owner.post("receipts.get", {"id": young["id"]}).text
     owner.do("log.retain")
-    assert space.rows("SELECT * FROM jobs WHERE module = 'audit'") == []
+    assert space.rows("SELECT tool FROM jobs WHERE module = 'audit'") == [("log.rewrite",)]
 
 
 def test_a_retention_rule_does_not_stop_unnoticed_with_its_author(space):
@@ -144,3 +144,22 @@ def test_erasing_everything_leaves_the_record_of_who_had_access(space):
     (share,) = [row for row in owner.call("log.report")["access"] if "p_1" in row["access"]]
     assert (share["who"], share["access"]) == ("Guest", "May read projects/p_1")
     assert share["since"] < share["until"]
+
+
+def test_a_retention_rule_rewrites_the_database_monthly_and_not_daily(space):
+    def rewrites():
+        """Only a rewrite moves SQLite's schema cookie."""
+        return space.rows("PRAGMA schema_version")[0][0] - before
+
+    owner, before = space.owner, space.rows("PRAGMA schema_version")[0][0]
+    owner.do("log.retain", days=1)
+    finished(space, 1)
+    for day in (1, 2, 3):
+        owner.call("system.echo", text=f"ZEBRA{day}")
+        space.advance(limits.DAY + 1000)
+        assert finished(space, day + 1)["erased"]
+        assert (files_with(space, f"ZEBRA{day}"), rewrites()) == ([], 0)
+    owner.do("log.retain")
+    space.restart().advance(28 * limits.DAY + 1000)
+    eventually(lambda: space.rows("SELECT * FROM jobs WHERE module = 'audit'") == [])
+    assert rewrites() == 1

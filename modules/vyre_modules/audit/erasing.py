@@ -38,7 +38,8 @@ _BATCH_EVENTS, _BATCH_HOLDS, _BATCH_BYTES = 1000, 50, 16 * limits.MIB
 _CLOSED = ("done", "rejected", "expired", "withdrawn")
 _WITH_ARGUMENTS = ("hold.prepared", "hold.rejected", "call.repeated")  # In their call's event.
 _FIRST_OF_A_DECISION = 3
-_RETENTION = "retention"
+_RETENTION, _REWRITE = "retention", "rewrite"
+_REWRITE_DAYS = 30  # A rewrite makes all calls wait, so a rule's daily erasures share one.
 
 
 class Erasure(Content):
@@ -47,7 +48,8 @@ class Erasure(Content):
     through_event: int
     effect: str = (
         "Their data is destroyed for good. Each finished request among them loses its words, its"
-        " files and its receipt. Who acted, when and on what stays in the log."
+        " files and its receipt. Who acted, when and on what stays in the log. At the end the"
+        " database is rewritten, and all calls wait for that."
     )
 
 
@@ -73,14 +75,15 @@ async def erase(call: Call, content: Erasure) -> JsonObject:
     """Erase the data of the events that match, and of their requests. The chain stays intact."""
     query = await _query(call, Filter.model_validate(content.matching), content.through_event)
     says = ", ".join(f"{name} {value}" for name, value in content.matching.items())
-    return {"id": await _begin(call, says, query)}
+    return {"id": await _begin(call, says, query, by_rule=False)}
 
 
-async def _begin(call: Call, says: str, query: Query) -> str:
+async def _begin(call: Call, says: str, query: Query, *, by_rule: bool) -> str:
     erasure = new_id("e_")
     await call.db.execute(
-        "INSERT INTO audit_erasures (id, says, query, author, created) VALUES (?, ?, ?, ?, ?)",
-        *(erasure, says, to_json(query), call.chain.person, call.now),
+        """INSERT INTO audit_erasures (id, says, query, author, created, by_rule)
+           VALUES (?, ?, ?, ?, ?, ?)""",
+        *(erasure, says, to_json(query), call.chain.person, call.now, by_rule),
     )
     await _go_on(call, erasure)
     return erasure
@@ -124,11 +127,35 @@ async def erase_batch(call: Call, args: Named) -> JsonObject:
 
 async def _finish(call: Call, erasure: Row) -> None:
     if erasure["erased"]:
-        await call.use(Log).purge()
+        await call.use(Log).purge(rewrite=not erasure["by_rule"])
         call.emit("erasure.finished", LOG, id=erasure["id"], events=erasure["erased"])
         call.db.anchored = True
     finished = "UPDATE audit_erasures SET finished = ? WHERE id = ?"
     await call.db.execute(finished, call.now, erasure["id"])
+    await _plan_rewrite(call, just_done=bool(erasure["erased"] and not erasure["by_rule"]))
+
+
+async def _plan_rewrite(call: Call, *, just_done: bool) -> None:
+    if just_done:
+        covered = "UPDATE audit_erasures SET rewritten = 1 WHERE finished <= ? AND NOT rewritten"
+        await call.db.execute(covered, call.now)
+    ((oldest,),) = await call.db.rows(
+        "SELECT min(finished) FROM audit_erasures WHERE erased AND NOT rewritten"
+    )
+    jobs = call.use(Jobs)
+    if oldest is None:
+        await jobs.cancel(call, _REWRITE)
+    else:
+        due = oldest + _REWRITE_DAYS * limits.DAY
+        await jobs.schedule(call, call.chain.lasting, "log.rewrite", {}, due=due, key=_REWRITE)
+
+
+@module.tool(name="log.rewrite", kind=Kind.WRITE, resource=LOG, internal=True)
+async def rewrite(call: Call, args: Args) -> JsonObject:
+    """Rewrite the database, to remove any stray copy of what a retention rule has erased."""
+    await call.use(Log).purge(rewrite=True)
+    await _plan_rewrite(call, just_done=True)
+    return {}
 
 
 class _Batch:
@@ -201,7 +228,8 @@ async def _describe_retention(call: Call, args: Age) -> Retention:
         title=f"Erase the log's data after {args.days:,} day{'s' * (args.days > 1)}",
         days=args.days,
         effect="At once, and then every day, the data of older events is destroyed for good, with"
-        " the words, files and receipts of their finished requests.",
+        " the words, files and receipts of their finished requests. A stray copy may lie in the"
+        f" database's file for {_REWRITE_DAYS} days more, until that is rewritten.",
     )
 
 
@@ -229,7 +257,7 @@ async def expire(call: Call, args: Args) -> JsonObject:
         return {}
     cut, due = call.now - rule["days"] * limits.DAY, call.now + limits.DAY
     query = Query([[ERASABLE]], rule["reached"], cut, before=call.use(Log).size + 1)
-    await _begin(call, f"older than {rule['days']:,} days", query)
+    await _begin(call, f"older than {rule['days']:,} days", query, by_rule=True)
     await call.db.execute("UPDATE audit_retention SET reached = ?, due = ?", cut, due)
     chain = call.chain.lasting
     await call.use(Jobs).schedule(call, chain, "log.expire", {}, due=due, key=_RETENTION)

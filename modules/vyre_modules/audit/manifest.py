@@ -21,7 +21,8 @@ module = Module(
         CREATE TABLE audit_erasures (
             id TEXT PRIMARY KEY, says TEXT NOT NULL, query BLOB NOT NULL, author TEXT NOT NULL,
             created INTEGER NOT NULL, erased INTEGER NOT NULL DEFAULT 0,
-            left_open INTEGER NOT NULL DEFAULT 0, finished INTEGER
+            left_open INTEGER NOT NULL DEFAULT 0, finished INTEGER,
+            by_rule INTEGER NOT NULL, rewritten INTEGER NOT NULL DEFAULT 0
         );
         -- At most one row. What is older than `reached` has been dealt with.
         CREATE TABLE audit_retention (
