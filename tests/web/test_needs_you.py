@@ -68,7 +68,7 @@ def test_an_edit_outlives_a_change_from_elsewhere(owner, agent, page):
 def test_words_that_changed_unseen_are_not_approved(owner, agent, browsers):
     hold = ask(agent, "Seen")
     page = browsers.signed_in(owner, "/waiting")
-    page.route("**/gate.watch", lambda route: route.abort("connectionrefused"))
+    page.route("**/*.watch", lambda route: route.abort("connectionrefused"))
     page.goto("/")
     owner.call("gate.revise", id=hold["id"], digest=hold["digest"], args={"text": "Unseen"})
     press(page, "Approve")
@@ -166,6 +166,31 @@ def test_many_tabs_share_one_stream_and_raise_one_notification(owner, agent, bro
         expect(tab).to_have_title("(1) Vault · Vyre")
     eventually(lambda: page.title() and raised)
     assert raised == ["assistant needs you: Mail to client@example.com"]
+
+
+def test_a_tab_out_of_view_keeps_one_connection_and_takes_the_rest_back(owner, browsers):
+    page, streams = browsers.signed_in(owner, "/waiting"), []
+    page.on("request", lambda request: request.url.endswith(".watch") and streams.append(request))
+
+    def show(hidden):
+        page.evaluate(
+            """(value) => {
+                Object.defineProperty(document, "hidden", { value, configurable: true });
+                document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    def are_open():
+        page.title()  # Lets Playwright deliver its events.
+        return {request.url.rpartition("/")[2] for request in streams if not request.failure}
+
+    page.goto("/")
+    eventually(lambda: "tasks.watch" in are_open())
+    show(hidden=True)
+    eventually(lambda: are_open() == {"gate.watch"})
+    show(hidden=False)
+    eventually(lambda: {"gate.watch", "tasks.watch"} <= are_open())
 
 
 def test_pages_are_accessible_in_light_and_dark_and_fit_a_phone(owner, browsers, service):

@@ -6,6 +6,11 @@ import { refreshLive } from "./refresh.js";
 const LONGEST_PAUSE_MS = 5000;
 const followed = new Map();
 
+// A browser allows a host six connections, and with all of them taken nothing loads. So a tab that
+// is out of view gives up its streams, except the one that raises notifications.
+const restsWhenHidden = (tool) => tool !== "gate.watch";
+const visibilityChange = (then, options) => document.addEventListener("visibilitychange", then, options);
+
 /**
  * Hands each item of a stream to `receive`, and null whenever it has connected, until `signal`
  * aborts. `args` is a function, so that a new connection can resume where the last one ended.
@@ -13,26 +18,35 @@ const followed = new Map();
 export async function follow(tool, args, receive, signal) {
   const notice = document.getElementById("offline");
   for (let pause = 250; !signal?.aborted; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    const hidden = new AbortController();
+    if (restsWhenHidden(tool)) {
+      while (document.hidden) await new Promise((resolve) => visibilityChange(resolve, { once: true }));
+      visibilityChange(() => hidden.abort(), { signal: hidden.signal });
+    }
+    const either = AbortSignal.any([hidden.signal, signal ?? hidden.signal]);
     const opened = () => {
       pause = 250;
       notice.hidden = true;
       receive(null);
     };
     try {
-      for await (const item of stream(tool, args(), signal, opened)) receive(item);
+      for await (const item of stream(tool, args(), either, opened)) receive(item);
     } catch (error) {
       if (signal?.aborted || error.code === "not_found") return;
+      if (hidden.signal.aborted) continue;
       const out = error.code === "unauthenticated";
       notice.textContent = out ? "You are signed out. Reload the page to sign in." : "Reconnecting…";
       notice.hidden = !out && pause < 1000;
       if (out) return;
+    } finally {
+      hidden.abort();
     }
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
 /**
- * Like `follow`, but all tabs share one connection, since a browser allows a host only six.
+ * Like `follow`, but all tabs share one connection.
  * `receive` also learns whether this tab holds it.
  */
 export function listen(tool, args, receive) {
@@ -55,12 +69,13 @@ export function listen(tool, args, receive) {
   let attempt;
   const lead = (steal) => {
     attempt?.abort();
+    if (document.hidden && restsWhenHidden(tool)) return;
     const { signal } = (attempt = new AbortController());
     navigator.locks
       .request(name, steal ? { steal } : { signal }, () => follow(tool, () => args, share, signal))
       .catch(() => signal.aborted || lead(false));
   };
-  document.addEventListener("visibilitychange", () => document.hidden || lead(true));
+  visibilityChange(() => (!document.hidden || restsWhenHidden(tool)) && lead(true));
   lead(!document.hidden);
 }
 
