@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 from vyre_kernel import limits
-from vyre_kernel.grants import Grant, Scalar
+from vyre_kernel.grants import Grant, Need, Scalar
 from vyre_kernel.kinds import Kind
 from vyre_kernel.tools import FindNeeds, Handler, ModelInput, Prepare, Tool, second_parameter
 
@@ -17,17 +17,20 @@ if TYPE_CHECKING:
 
     from vyre_kernel.call import ModuleWork
     from vyre_kernel.gateway import Gateway
-    from vyre_kernel.subscriptions import OnEvent
+    from vyre_kernel.subscriptions import Event, OnEvent
+    from vyre_kernel.transaction import Work
 
 H = TypeVar("H", bound=Handler)
 Life = Callable[["ModuleWork"], AsyncIterator[object]]
 Endpoint = Callable[["Gateway", "Request"], Awaitable["Response"]]
 FindSite = Callable[["Gateway", str], "ASGIApp | None"]
+EventNeed = Callable[["Work", "Event"], Awaitable[Need]]
 
 
 class Announced(NamedTuple):
     resource: str  # What such events lie under.
     description: str
+    need: EventNeed | None = None
 
 
 class HttpRoute(NamedTuple):
@@ -104,9 +107,14 @@ class Module:
             name = f"{role}:{self.name}:{len(self.grants)}"
             self.grants.append(Grant(name, role, actions, resource, conditions=conditions))
 
-    def announce(self, event: str, resource: str, description: str) -> None:
-        """Declares an event that Flows may follow. Whoever may read its resource sees its data."""
-        self.events[event] = Announced(resource, description)
+    def announce(
+        self, event: str, resource: str, description: str, need: EventNeed | None = None
+    ) -> None:
+        """Declares an event that Flows may follow.
+
+        Whoever may read all of its resource sees its data, or else whoever has what `need` gives.
+        """
+        self.events[event] = Announced(resource, description, need)
 
     def route(
         self, path: str, *methods: str, most_bytes: int = limits.ARGUMENT_BYTES

@@ -56,7 +56,7 @@ class Book:
 @pytest.fixture(scope="package")
 def office(tmp_path_factory):
     home = tmp_path_factory.mktemp("records") / "home"
-    with LocalSpace(home, "team", "rules", "vault", "connections", "records") as space:
+    with LocalSpace(home, "team", "rules", "vault", "connections", "records", "flows") as space:
         space.owner = space.set_up()
         space.member = invite(space.owner)
         yield space

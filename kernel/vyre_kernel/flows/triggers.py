@@ -34,11 +34,11 @@ async def on_event(space: "Space", work: Work, event: Event) -> None:
         told = _told(event)
         for step in await work.db.rows(_AWAITING, await _keys_of(work, event)):
             later = event.seq > from_json(step["value"])["after"]
-            if later and _may_see(space, chain_of(step), event):
+            if later and await _may_see(space, work, chain_of(step), event):
                 await end_wait(work, step["run"], step["path"], "done", told)
         for version in list(flows.versions.live.values()):
             follows = event.type in version.pins.events and version.trigger.event == event.type
-            if follows and _may_see(space, version.chain, event):
+            if follows and await _may_see(space, work, version.chain, event):
                 await flows.runs.start(work, version, "event", told, f"event {event.seq}")
     work.db.on_commit(flows.wake)
 
@@ -101,6 +101,8 @@ def _told(event: Event) -> JsonObject:
     }
 
 
-def _may_see(space: "Space", chain: Chain, event: Event) -> bool:
+async def _may_see(space: "Space", work: Work, chain: Chain, event: Event) -> bool:
     """Its data are its attributes. It is shown whole, so a grant for some fields is not enough."""
+    if need := space.events[event.type].need:
+        return space.flows.may(chain, await need(work, event))
     return space.flows.may(chain, Need(Kind.READ, event.resource, event.data or {}, "*"))

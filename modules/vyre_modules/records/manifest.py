@@ -33,8 +33,6 @@ RECORDS = "records"  # Beneath it: a type's id, then a record's id.
 NEW_TYPES = "records/new"
 
 module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE], NEW_TYPES)
-module.announce("record.added", RECORDS, "A record was added: its `type`, `id` and `version`.")
-module.announce("record.changed", RECORDS, "A record was changed: its `type`, `id` and `version`.")
 module.announce("records.imported", RECORDS, "A file was imported into a `type`.")
 
 FIELDS = 120  # For each type, with those that were removed.

@@ -1,6 +1,7 @@
 """The tools that change records."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer
@@ -12,6 +13,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Event,
     Invalid,
     JsonObject,
     Kind,
@@ -21,7 +23,7 @@ from vyre_kernel.contract import (
     Work,
     to_json,
 )
-from vyre_modules.records import fields, sealed
+from vyre_modules.records import catalog, fields, sealed
 from vyre_modules.records.catalog import RecordType
 from vyre_modules.records.fields import Column, Stored
 from vyre_modules.records.manifest import FIELDS, RECORDS, Id, OneRecord, OneType, module
@@ -132,6 +134,22 @@ def _announce(table: Table, event: str, record: str, version: int, creator: str)
         event, resource, type=table.type.name, id=record, version=version, creator=creator
     )
     return {"id": record, "version": version}
+
+
+async def _to_follow(work: Work, event: Event) -> Need:
+    """Whoever sees the record as it is now, in any of its fields, may hear of it."""
+    _, type_id, record = event.resource.split("/")
+    with suppress(NotFound):
+        kind = await catalog.find(work, type_id)
+        find = f"SELECT {', '.join(kind.granted_by)} FROM {kind.table} WHERE id = ?"
+        if row := await work.db.row(find, record):
+            return Need(Kind.READ, event.resource, dict(row))
+    return Need(Kind.READ, event.resource)
+
+
+for _what in ("added", "changed"):
+    _about = f"A record was {_what}: its `type`, `id` and `version`."
+    module.announce(f"record.{_what}", RECORDS, _about, _to_follow)
 
 
 def _refuse_sealed(changes: Changes) -> None:
