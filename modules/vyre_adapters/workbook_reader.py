@@ -104,7 +104,7 @@ def _read(content: bytes, wanted: str | None) -> dict[str, object]:
     shown = (
         one for one in book.sheets_metadata if one.visible == calamine.SheetVisibleEnum.Visible
     )
-    names, chosen = [], None
+    names, chosen = list[str](), None
     every = (one.name for one in shown if one.typ == calamine.SheetTypeEnum.WorkSheet)
     for name in sorted(every, key=lambda name: bool(_NOTES.fullmatch(name))):
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)

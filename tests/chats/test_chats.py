@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.chats import Chat, of_type, said
 from tests.harness.daemon import eventually
+from tests.harness.files import put
 from tests.harness.models import Pause, Say, Shell, Tool
 from tests.harness.team import invite
 
@@ -52,6 +53,22 @@ def test_messages_wait_their_turn_and_one_can_be_taken_back(studio):
         "Kept message",
     ]
     assert chat.call("interrupt") == {"stopped": False}
+
+
+def test_a_chat_reads_its_persons_files_and_a_teammate_in_it_cannot(studio, teammate):
+    owner, models = studio.owner, studio.models
+    chat = Chat(owner)
+    own, hidden = (
+        put(owner, f"{word}.txt", word[::-1].encode())["id"] for word in ("plum", "kiwi")
+    )
+    models.script(Tool("files_read", id=own), Say("Read."))
+    chat.turn("Read it.")
+    assert "mulp" in models.heard
+    owner.do("threads.share", id=chat.id, person=teammate.id)
+    models.script(Tool("files_read", id=hidden), Say("Refused."))
+    teammate.call("threads.send", id=chat.id, text="Read the other.")
+    assert said(chat.finish()) == "Refused."
+    assert "iwik" not in models.heard
 
 
 def test_only_a_persons_mention_picks_who_answers_and_each_agent_hears_the_other(studio):

@@ -52,7 +52,7 @@ class RecordType(NamedTuple):
         tests = {} if " OR " in visible.sql else self.rows.attributes
         return next((name for name, test in tests.items() if test in visible.sql), None)
 
-    def index(self, *columns: str) -> str:
+    def index_name(self, *columns: str) -> str:
         return "_".join((self.table, *columns))
 
     def new_record_ids(self, count: int) -> list[str]:
@@ -113,7 +113,7 @@ async def add_column(
 
 async def add_index(work: Work, owner: RecordType, *columns: str) -> None:
     place = f"{owner.table} ({', '.join(columns)})"
-    await work.db.execute(f"CREATE INDEX IF NOT EXISTS {owner.index(*columns)} ON {place}")
+    await work.db.execute(f"CREATE INDEX IF NOT EXISTS {owner.index_name(*columns)} ON {place}")
 
 
 async def index_later(gateway: Gateway, owner: RecordType, *columns: str) -> None:

@@ -133,7 +133,7 @@ class Query:
             yield later, "", "NOT INDEXED" if self._ranged else ""
             return
         shown = self._table.within(sort)
-        index = f"INDEXED BY {paired or self._table.type.index(sort.id)}"
+        index = f"INDEXED BY {paired or self._table.type.index_name(sort.id)}"
         if after is None:
             yield [Where(f"{sort.id} NOT NULL"), shown], sort.id, index
         elif after.value is not None:
@@ -154,7 +154,7 @@ class Query:
         kind, call = self._table.type, self._table.call
         if self._sort is None or (shared_by := kind.fixed_by(self._table.visible)) is None:
             return None
-        name = kind.index(shared_by, self._sort.id)
+        name = kind.index_name(shared_by, self._sort.id)
         ((exists, size),) = await call.db.rows(
             f"""SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?),
                        (SELECT coalesce(max(number), 0) FROM {kind.table})""",
