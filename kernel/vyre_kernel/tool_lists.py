@@ -55,5 +55,6 @@ class ToolLists:
                 continue
             await self._access.grant(work, reach)
             for kind, resource in tool.also:
-                more = Grant(new_id("g_"), agent, frozenset({kind.value}), resource)
-                await self._access.grant(work, more)
+                if resource.partition("/")[0] not in confined:
+                    more = Grant(new_id("g_"), agent, frozenset({kind.value}), resource)
+                    await self._access.grant(work, more)

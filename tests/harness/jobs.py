@@ -8,6 +8,7 @@ import pytest
 from tests.harness.chats import add_account, install_providers
 from tests.harness.daemon import Daemon, eventually
 from tests.harness.models import Fail, Models, Pause, Say, Tool
+from tests.harness.space import LocalSpace
 
 
 def finish(summary="Did it.", **more):
@@ -74,3 +75,17 @@ def office(tmp_path_factory):
             daemon.owner.do("agents.add", name=name, provider="claude", shared=True)
         yield daemon
     assert daemon.complaints() == []
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    """The same with no agent yet, and in this process, so that a test can call as any chain."""
+    modules = ("agents", "connections", "documents", "files", "projects", "providers", "records")
+    modules += ("tasks", "team", "threads", "vault", "web")
+    home = tmp_path_factory.mktemp("workshop") / "home"
+    with JobModels() as models, LocalSpace(home, *modules) as space:
+        space.owner, space.models = space.set_up(), models
+        install_providers(space, "claude")
+        add_account(space.owner, models)
+        yield space
+        assert space.complaints() == []

@@ -92,6 +92,32 @@ def test_a_parent_waits_for_its_sub_task_and_a_finished_job_keeps_no_tool(office
     assert [entry["type"] for entry in history] == ["requested", "started", "done"]
 
 
+def test_a_job_is_told_its_record_waits_on_a_question_and_is_sent_back_by_an_agent(office):
+    owner, models = office.owner, office.models
+    owner.call("records.define", name="Fences", fields=[{"name": "Name"}])
+    record = owner.call("records.add", type="Fences", values={"name": "The north fence"})["id"]
+    colours = [{"label": name, "description": name} for name in ("Red", "Blue")]
+    which = {"question": "Which?", "header": "Colour", "options": colours, "multiSelect": False}
+    asking = Tool("AskUserQuestion", questions=[which])
+    models.doing("Paint", asking, *finish("One coat."), *finish("Two coats."))
+    models.checking(
+        "Paint", Tool("tasks_send_back", reason="Too thin."), Say("No."), Tool("tasks_accept")
+    )
+    options = ("--for", "clerk", "--checker", "editor", "--record", record)
+    task = office.vyre("tasks", "add", "Paint", *options).stdout.strip()
+
+    reaches(owner, task, "working", "question")
+    assert "The north fence" in models.told("Paint")[0]
+    (asked,) = owner.call("threads.questions")["questions"]
+    owner.call("threads.answer", id=asked["thread"], question=asked["id"], written={"1": "Blue"})
+
+    done = reaches(owner, task, "done")
+    outcomes = [run["outcome"] for run in done["attempts"]]
+    assert outcomes == ["finished", "sent_back", "finished", "accepted"]
+    assert done["outcome"]["summary"] == "Two coats."
+    assert any("Too thin." in told and "Your task: Paint" in told for told in models.told("Paint"))
+
+
 def test_killing_the_daemon_at_any_stage_of_waking_starts_one_job(office):
     office.models.doing("Once", pause := Pause(), finish()[0], *finish())  # One reply is lost.
     before = len(office.owner.events("thread.added"))

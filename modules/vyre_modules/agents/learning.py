@@ -60,6 +60,8 @@ class Note(Args):
 async def remember(call: Call, args: Note) -> JsonObject:
     """Keep a note for your later jobs for the same person."""
     agent = await _itself(call)
+    if not agent.has_notes_for(call.chain.links):
+        raise Invalid("You work for several people here, so you keep no notes.")
     key = (agent.id, call.chain.person, call.scrubber.text(args.topic))
     await call.db.execute("DELETE FROM agent_notes WHERE (agent, person, topic) = (?, ?, ?)", *key)
     if text := call.scrubber.text(args.text.strip()):

@@ -1,6 +1,6 @@
 """Making and changing an agent, which a person signs, and removing one, which takes no proof."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -17,11 +17,13 @@ from vyre_kernel.contract import (
     Kind,
     Limit,
     Line,
+    ModuleWork,
     Need,
     Principal,
     Tool,
     Toolbox,
     ToolLists,
+    Work,
     limits,
     new_id,
     to_json,
@@ -288,7 +290,16 @@ async def update(call: Call, content: Configuration) -> JsonObject:
 @module.tool(kind=Kind.WRITE, resource="agents", needs=the_agent, person_only=True)
 async def remove(call: Call, args: OneAgent) -> JsonObject:
     """End an agent at once. Its jobs stop, their tasks become stuck, and its notes are erased."""
-    agent = await roster.find(call, args.agent)
-    await call.db.execute("DELETE FROM agent_notes WHERE agent = ?", agent.id)
-    await call.use(Identity).revoke(call, agent.id)
+    await call.use(Identity).revoke(call, (await roster.find(call, args.agent)).id)
     return {}
+
+
+async def _erase_notes(work: Work, link: str) -> None:
+    if link.startswith("agent:"):
+        await work.db.execute("DELETE FROM agent_notes WHERE agent = ?", link)
+
+
+@module.lifespan
+async def notes_end_with_their_agent(work: ModuleWork) -> AsyncIterator[None]:
+    work.use(Identity).on_revoke.append(_erase_notes)
+    yield

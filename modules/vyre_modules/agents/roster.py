@@ -75,6 +75,11 @@ class Agent(NamedTuple):
         outsider = roles.GUEST in person.roles or roles.AUDITOR in person.roles
         return not outsider and (self.settings.shared or self.owner == person.id)
 
+    def has_notes_for(self, links: Sequence[str]) -> bool:
+        """Whether none of these people but the first, and its own person, could read or sway it."""
+        people = [link for link in links if link.startswith("person:")]
+        return set(people) <= {people[0], self.owner}
+
 
 class OneAgent(Args):
     agent: Id

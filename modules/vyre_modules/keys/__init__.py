@@ -46,7 +46,10 @@ async def _own_keys(call: Call, args: Agent) -> Sequence[Need]:
 
 
 def _find(call: Call, name: str) -> Principal | None:
+    """A named agent has no key, and tools given here would not be confined to its projects."""
     agents = call.use(Identity).live("agent", call.chain.person)
+    if any(agent.details.get("named") and agent.name == name.lower() for agent in agents):
+        raise Invalid(f"agent: @{name.lower()} is a named agent. See `vyre agents`.")
     return next((agent for agent in agents if agent.name == name), None)
 
 
@@ -194,6 +197,7 @@ class Keys(TypedDict):
 
 @module.tool(kind=Kind.READ, resource="keys", needs=filtered, person_only=True)
 async def list_(call: Call, args: Args) -> Keys:
-    """List your agents and their tools."""
-    agents = sorted(call.use(Identity).live("agent", call.chain.person), key=lambda a: a.name)
+    """List your agents and their tools. `agents.list` has the named ones."""
+    mine = call.use(Identity).live("agent", call.chain.person)
+    agents = sorted((one for one in mine if not one.details.get("named")), key=lambda a: a.name)
     return {"keys": [_view(call, agent, call.use(ToolLists).of(agent.id)) for agent in agents]}

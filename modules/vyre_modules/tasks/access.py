@@ -34,6 +34,7 @@ ROWS = Rows(
 # Every link of a job's chain needs these, or the job could not end.
 DOING = ("tasks.finish", "tasks.stuck")
 CHECKING = ("tasks.accept", "tasks.send_back")
+_HOP = "hop:"
 
 
 class OneTask(Args):
@@ -80,9 +81,16 @@ def people_in(links: Iterable[str]) -> Chain:
 
 
 def joined(*chains: Iterable[str]) -> list[str]:
-    """Each person, agent and Flow once. A session ends with its job, so none is kept."""
-    lasting = ("person:", "agent:", "flow:")
+    """Each person, agent and Flow once, and the hops by which Flows count how deep they are.
+
+    A session ends with its job, so none is kept.
+    """
+    lasting = ("person:", "agent:", "flow:", _HOP)
     return list(dict.fromkeys(link for one in chains for link in one if link.startswith(lasting)))
+
+
+def without_hops(links: Iterable[str]) -> list[str]:
+    return [link for link in links if not link.startswith(_HOP)]
 
 
 async def agent_named(call: Call, given: str) -> JsonObject | None:
@@ -126,7 +134,7 @@ async def check_fit(
         raise Invalid(f"{field}: @{agent['name']} is not shared, and this task is for {whose}.")
     if project and project not in agent["projects"]:
         raise Invalid(f"{field}: @{agent['name']} does not work in this project. Add it there.")
-    for asker in [one for one in chain if not one.startswith("person:")]:
+    for asker in [one for one in without_hops(chain) if not one.startswith("person:")]:
         if lacking := sorted(set(needed) - set(call.use(ToolLists).of(asker))):
             raise Invalid(
                 f"{field}: a job has only the tools of whoever asked for it, and"
@@ -137,4 +145,4 @@ async def check_fit(
 def people_of(work: ModuleWork, links: Iterable[str | None]) -> set[str]:
     """The people among them, and those whom the others work for."""
     known = work.use(Identity).principals
-    return {known[link].person or link for link in links if link}
+    return {known[link].person or link for link in without_hops(filter(None, links))}

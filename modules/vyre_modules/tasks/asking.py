@@ -201,7 +201,9 @@ async def _begin_again(
     if assignee == checker:
         raise Invalid("assignee: must be somebody other than the checker.")
     known = call.use(Identity).principals
-    asked = [link for link in from_json(task["asked"]) if not known[link].revoked]
+    asked = [
+        link for link in access.without_hops(from_json(task["asked"])) if not known[link].revoked
+    ]
     chain = access.joined(asked, call.chain.links)
     await access.check_fit(call, "assignee", assignee, chain, task["project"])
     await access.check_fit(call, "checker", checker, chain, task["project"])

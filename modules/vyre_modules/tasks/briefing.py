@@ -1,6 +1,6 @@
 """What a job is told. Only the task's own words are instructions: the rest is data."""
 
-from vyre_kernel.contract import Identity, JsonObject, ModuleWork, Row, from_json, to_json
+from vyre_kernel.contract import JsonObject, ModuleWork, Row, from_json, to_json
 from vyre_modules.tasks import reading
 
 _PART_CHARACTERS = 100_000
@@ -37,7 +37,7 @@ def _as_data(name: str, value: object) -> str:
 
 
 async def message(work: ModuleWork, task: Row, run: Row, record: JsonObject | None) -> str:
-    asked_by = [link["name"] for link in work.use(Identity).describe(from_json(task["asked"]))]
+    asked_by = [link["name"] for link in reading.named_links(work, task["asked"])]
     about = {"id": task["id"], "asked_by": asked_by, "origin": task["origin"]}
     parts = {
         "task": {**about, "project": task["project"], "record": task["record"]},

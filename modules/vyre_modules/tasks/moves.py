@@ -1,6 +1,15 @@
 """The one place where a task changes its state, with all that follows from that."""
 
-from vyre_kernel.contract import Conflict, JsonObject, ModuleWork, Row, from_json, to_json
+from vyre_kernel.contract import (
+    Chain,
+    Conflict,
+    Gateway,
+    JsonObject,
+    ModuleWork,
+    Row,
+    from_json,
+    to_json,
+)
 from vyre_modules.tasks import access, bounds, runs, signals
 from vyre_modules.tasks.states import MOVES
 
@@ -21,6 +30,8 @@ async def record(work: ModuleWork, task: Row, kind: str, told: JsonObject) -> No
     need = await signals.changed(work, task["id"])
     facts = {name: task[name] for name in ("id", "title", "assignee", "record", "origin")}
     outcome = from_json(task["outcome"]) if kind == "done" else {}
+    if actor(work) is None:  # Vyre's own move follows from the chain, and Flows count its hops.
+        work = work.use(Gateway).within(work, Chain(tuple(from_json(task["chain"]))))
     work.emit(f"task.{kind}", need.resource, **facts, **{**told, **outcome}, **need.attributes)
 
 

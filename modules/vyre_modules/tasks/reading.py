@@ -36,12 +36,16 @@ def _who(work: ModuleWork, link: str | None) -> dict[str, str] | None:
     return work.use(Identity).describe([link])[0] if link else None
 
 
+def named_links(work: ModuleWork, chain: str) -> list[dict[str, str]]:
+    return work.use(Identity).describe(access.without_hops(from_json(chain)))
+
+
 def _summary(work: ModuleWork, task: Row) -> JsonObject:
     plain = ("id", "title", "state", "job", "reason", "record", "project", "origin", "parent")
     return {
         **{name: task[name] for name in plain},
         **{name: _who(work, task[name]) for name in ("assignee", "checker", "holder")},
-        "asked_by": work.use(Identity).describe(from_json(task["asked"])),
+        "asked_by": named_links(work, task["asked"]),
         "outcome": from_json(task["outcome"] or "null"),
         "created": iso_time(task["created"]),
         "updated": iso_time(task["updated"]),
@@ -119,7 +123,7 @@ def _attempt(work: ModuleWork, run: Row) -> JsonObject:
         **{name: run[name] for name in plain},
         "agent": _who(work, run["agent"]),
         "checks": bool(run["checks"]),
-        "chain": work.use(Identity).describe(from_json(run["chain"])),
+        "chain": named_links(work, run["chain"]),
         "conflicts": from_json(run["conflicts"] or "[]"),
         "created": iso_time(run["created"]),
     }

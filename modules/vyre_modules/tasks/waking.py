@@ -113,7 +113,8 @@ class Waker:
             await self._continue(run)
             return
         task, person = await access.row_of(self._reading(), run["task"]), Chain((run["person"],))
-        briefed = await self._gateway.call(person, "agents.brief", {"agent": run["agent"]})
+        wanted = {"agent": run["agent"], "asker": from_json(run["chain"])}
+        briefed = await self._gateway.call(person, "agents.brief", wanted)
         if (agent := (briefed.result or {})["agent"]) is None:
             raise Invalid("The agent was removed, or is no longer shared.")
         if task["project"] and task["project"] not in agent["projects"]:
@@ -201,7 +202,9 @@ class Waker:
             now = await access.row_of(work, task["id"])
             await moves.move(work, now, "done", {"commit": merged["commit"]} if merged else {})
 
-        if (run := await self._reading().db.row(_EARLIER_WORK, task["id"])) is None:
+        run = await self._reading().db.row(_EARLIER_WORK, task["id"])
+        # What an agent left unfinished, or had taken from it, is not the work that has passed.
+        if run is None or not (access.is_agent(task["assignee"]) or run["outcome"] == "handed_on"):
             async with self._gateway.work() as work:
                 await finish(work)
             return
