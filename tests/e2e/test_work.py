@@ -1,4 +1,4 @@
-"""Work that runs unattended: from a webhook to a sent mail, through crashes and changing clocks."""
+"""Work that runs unattended: from a webhook to a sent mail, crashes, changing clocks and goals."""
 
 import random
 import sys
@@ -13,9 +13,10 @@ import pytest
 from tests.harness.daemon import Daemon, eventually
 from tests.harness.flows import HOOK_SECRET, deliver, ended, example, only_run, turn_on
 from tests.harness.jobs import finish, reaches
-from tests.harness.models import Say, Tool
+from tests.harness.models import Pause, Say, Shell, Tool, Write
 from tests.harness.smtp import MailServer
 from tests.harness.space import LocalSpace
+from vyre_kernel.errors import NotFound
 
 
 def test_a_webhook_wakes_an_agent_whose_reply_is_signed_and_sent_once(office, mail_server):
@@ -208,3 +209,139 @@ def test_a_daily_job_fires_once_on_the_days_when_the_clocks_change(tmp_path, eve
         runs = [ended(owner, run["id"]) for run in owner.call("flows.runs", flow="daily")["runs"]]
     fired = [datetime.fromisoformat(run["input"]["time"]).astimezone(zone) for run in runs[::-1]]
     assert [f"{time:%d %H:%M%z}" for time in fired] == times
+
+
+ACCEPT = {"key": "accept", "title": "Accept", "assignee": "me", "acceptance": True}
+
+
+@pytest.fixture(scope="module")
+def project(office):
+    made = office.owner.call("projects.add", name="Site")["id"]
+    workspace = office.owner.call("workspaces.add", project=made)["id"]
+    office.owner.call("workspaces.write", workspace=workspace, path="index.txt", text="Pages:\n")
+    office.owner.call("workspaces.merge", workspace=workspace)
+    for name in ("clerk", "editor"):
+        office.owner.do("agents.update", agent=name, projects=["Site"])
+    return made
+
+
+def files_of(person, project):
+    workspace = person.call("workspaces.add", project=project)["id"]
+    listed = person.call("workspaces.files", workspace=workspace)["entries"]
+    return {
+        entry["name"]: person.call("workspaces.read", workspace=workspace, path=entry["name"])[
+            "text"
+        ]
+        for entry in listed
+        if entry["name"].endswith(".txt")
+    }
+
+
+def goal_is(person, goal, state):
+    return eventually(
+        lambda: (found := person.call("goals.get", id=goal))["state"] == state and found
+    )
+
+
+def test_two_parallel_tasks_and_a_checker_complete_and_a_conflict_loses_nothing(office, project):
+    owner, models, together = office.owner, office.models, (Pause(), Pause())
+    about = {"key": "about", "title": "About", "assignee": "clerk", "checker": "editor"}
+    prices = {"key": "prices", "title": "Prices", "assignee": "editor"}
+    accept = {**ACCEPT, "assignee": "editor", "after": ["about", "prices"]}
+    models.doing(
+        "Plan: Two pages",
+        Tool("goals_propose", steps=[{**about, "after": ["accept"]}, prices, accept]),
+        Tool("goals_propose", steps=[about, prices, accept]),
+    )
+    models.doing(
+        "About",
+        together[0],
+        Shell("echo Us > about.txt; echo about >> index.txt"),
+        *finish("Wrote it."),
+    )
+    models.checking(
+        "About",
+        Shell("tr a-z A-Z < about.txt | sed 's/^/READ /'"),
+        Tool("tasks_accept", evidence=[{"what": "The page reads well"}]),
+    )
+    models.doing(
+        "Prices",
+        together[1],
+        Shell("echo Cheap > prices.txt; echo prices >> index.txt"),
+        *finish(),
+        Shell("sed -i '/^[<=>]/d' index.txt"),
+        *finish("Resolved."),
+    )
+    models.doing(
+        "Accept", Shell("ls *.txt | tr '\\n' +"), *finish(evidence=[{"what": "Both exist"}])
+    )
+    goal = owner.call("goals.add", title="Two pages", criteria=["Both exist"], project=project)[
+        "id"
+    ]
+
+    plan = goal_is(owner, goal, "proposed")
+    assert "These steps wait for each other" in models.told("Plan: Two pages")[1]
+    offered = {tool["name"].removeprefix("mcp__vyre__") for tool in models.prompts[0].json["tools"]}
+    tools = {tool["name"].replace(".", "_"): tool for tool in owner.call("system.tools")["tools"]}
+    acting = {name for name in offered & tools.keys() if tools[name]["kind"] != "read"}
+    assert acting == {"goals_propose", "tasks_finish", "tasks_stuck"}
+    assert [step["task"] for step in plan["steps"]] == [None] * 3
+    assert owner.error("goals.start", id=goal, version=plan["version"] + 1)["code"] == "conflict"
+
+    owner.call("goals.start", id=goal, version=plan["version"])
+
+    eventually(lambda: all(pause.reached.is_set() for pause in together))
+    first = owner.call("goals.get", id=goal)["steps"][0]["task"]["id"]
+    together[0].release()
+    reaches(owner, first, "done")
+    together[1].release()
+    tasks = [step["task"] for step in goal_is(owner, goal, "done")["steps"]]
+    outcomes = [[run["outcome"] for run in task["attempts"]] for task in tasks]
+    assert outcomes == [["finished", "accepted"], ["finished", "finished"], ["finished"]]
+    assert tasks[1]["attempts"][1]["conflicts"] == ["index.txt"]
+    assert any("READ US" in prompt for prompt in models.told("About"))
+    assert "about.txt+index.txt+prices.txt" in models.told("Accept")[-1]
+    files = files_of(owner, project)
+    assert sorted(files.pop("index.txt").split()) == ["Pages:", "about", "prices"]
+    assert files == {"about.txt": "Us\n", "prices.txt": "Cheap\n"}
+
+
+def test_a_run_that_lost_its_lease_is_refused_at_the_door_and_its_files_are_dropped(workshop):
+    owner, models = workshop.owner, workshop.models
+    project = owner.call("projects.add", name="Site")["id"]
+    tools = ["gate.request", "workspaces.merge", "workspaces.write"]
+    owner.do("agents.add", name="writer", provider="claude", projects=[project], tools=tools)
+    models.doing("Terms", Write("stale.txt", "stale\n"), first := Pause())
+    wanted = {"title": "Terms", "assignee": "writer", "project": project, "merge": True}
+    task = owner.call("tasks.request", **wanted)["id"]
+    eventually(first.reached.is_set)
+    (stale,) = owner.call("tasks.get", id=task)["attempts"]
+    (session,) = owner.call("threads.get", id=stale["thread"])["sessions"]
+    chain = [*(link["id"] for link in stale["chain"]), session]
+    writes = {
+        "tasks.comment": {"id": task, "text": "Under way."},
+        "agents.remember": {"topic": "Terms", "text": ""},
+        "workspaces.write": {"workspace": stale["workspace"], "path": "late.txt", "text": "late"},
+    }
+    for tool, arguments in writes.items():
+        assert workshop.call(chain, tool, **arguments).result is not None
+    mail = {"via": "mailbox", "to": ["client@example.com"], "text": "Terms.", "reason": "Asked"}
+    hold = workshop.call(chain, "gate.request", **mail).held["id"]
+
+    owner.call("tasks.assign", id=task, to="me")
+    models.doing("Terms", second := Pause(), Write("terms.txt", "fresh\n"), *finish("Fresh."))
+    owner.call("tasks.assign", id=task, to="writer")  # Only the lease tells the two runs apart.
+
+    eventually(second.reached.is_set)
+    writes["gate.request"] = mail
+    writes["tasks.finish"] = {"id": task, "summary": "Stale."}
+    writes["workspaces.merge"] = {"workspace": stale["workspace"]}
+    for tool, arguments in writes.items():
+        with pytest.raises(NotFound):
+            workshop.call(chain, tool, **arguments)
+    assert owner.call("gate.get", id=hold)["state"] == "withdrawn"
+    second.release()
+    done = reaches(owner, task, "done")
+    leases = [(run["lease"], run["outcome"]) for run in done["attempts"]]
+    assert (leases, done["outcome"]["summary"]) == ([(1, "lost"), (2, "finished")], "Fresh.")
+    assert files_of(owner, project) == {"terms.txt": "fresh\n"}

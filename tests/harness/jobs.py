@@ -80,8 +80,8 @@ def office(tmp_path_factory):
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     """The same with no agent yet, and in this process, so that a test can call as any chain."""
-    modules = ("agents", "connections", "documents", "files", "projects", "providers", "records")
-    modules += ("tasks", "team", "threads", "vault", "web")
+    modules = ("agents", "connections", "documents", "files", "flows", "goals", "projects")
+    modules += ("providers", "records", "rules", "tasks", "team", "threads", "vault", "web")
     home = tmp_path_factory.mktemp("workshop") / "home"
     with JobModels() as models, LocalSpace(home, *modules) as space:
         space.owner, space.models = space.set_up(), models

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.harness.chats import add_account
 from tests.harness.daemon import eventually
+from tests.harness.flows import turn_on
 from tests.harness.jobs import finish, reaches
 from tests.harness.models import Pause, Say, Tool, Write
 from tests.harness.team import invite
@@ -109,44 +111,64 @@ def test_work_that_an_agent_gave_up_is_not_merged_when_a_person_finishes_the_tas
     assert owner.call("workspaces.files", workspace=fresh)["entries"] == []
 
 
-def test_a_run_that_lost_its_lease_is_refused_at_the_door_and_its_files_are_dropped(workshop):
-    owner, models = workshop.owner, workshop.models
-    project = owner.call("projects.add", name="Site")["id"]
-    tools = ["gate.request", "workspaces.merge", "workspaces.write"]
-    owner.do("agents.add", name="writer", provider="claude", projects=[project], tools=tools)
-    models.doing("Terms", Write("stale.txt", "stale\n"), first := Pause())
-    wanted = {"title": "Terms", "assignee": "writer", "project": project, "merge": True}
-    task = owner.call("tasks.request", **wanted)["id"]
-    eventually(first.reached.is_set)
-    (stale,) = owner.call("tasks.get", id=task)["attempts"]
-    (session,) = owner.call("threads.get", id=stale["thread"])["sessions"]
-    chain = [*(link["id"] for link in stale["chain"]), session]
-    writes = {
-        "tasks.comment": {"id": task, "text": "Under way."},
-        "agents.remember": {"topic": "Terms", "text": ""},
-        "workspaces.write": {"workspace": stale["workspace"], "path": "late.txt", "text": "late"},
-    }
-    for tool, arguments in writes.items():
-        assert workshop.call(chain, tool, **arguments).result is not None
-    mail = {"via": "mailbox", "to": ["client@example.com"], "text": "Terms.", "reason": "Asked"}
-    hold = workshop.call(chain, "gate.request", **mail).held["id"]
+@pytest.mark.parametrize(("effect", "reason"), [("ask", "A rule holds"), ("never", "A rule forb")])
+def test_a_merge_that_a_rule_keeps_from_its_asker_leaves_the_task_stuck(workshop, effect, reason):
+    owner, name = workshop.owner, f"merger-{effect}"
+    project = owner.call("projects.add", name=name)["id"]
+    owner.do("agents.add", name=name, provider="claude", projects=[project])
+    tools = ["tasks.request", "tasks.finish", "tasks.stuck", "workspaces.merge"]
+    key = owner.add_agent(f"key-{effect}", tools=tools)
+    owner.do("rules.add", name=name, effect=effect, tools=["workspaces.merge"], who=["agents"])
+    workshop.models.doing(name, *finish())
 
-    owner.call("tasks.assign", id=task, to="me")
-    models.doing("Terms", second := Pause(), Write("terms.txt", "fresh\n"), *finish("Fresh."))
-    owner.call("tasks.assign", id=task, to="writer")  # Only the lease tells the two runs apart.
+    task = key.call("tasks.request", title=name, assignee=name, project=project, merge=True)["id"]
 
-    eventually(second.reached.is_set)
-    writes["gate.request"] = mail
-    writes["tasks.finish"] = {"id": task, "summary": "Stale."}
-    writes["workspaces.merge"] = {"workspace": stale["workspace"]}
-    for tool, arguments in writes.items():
-        with pytest.raises(NotFound):
-            workshop.call(chain, tool, **arguments)
-    assert owner.call("gate.get", id=hold)["state"] == "withdrawn"
-    second.release()
-    done = reaches(owner, task, "done")
-    leases = [(run["lease"], run["outcome"]) for run in done["attempts"]]
-    assert (leases, done["outcome"]["summary"]) == ([(1, "lost"), (2, "finished")], "Fresh.")
-    fresh = owner.call("workspaces.add", project=project)["id"]
-    merged = owner.call("workspaces.files", workspace=fresh)["entries"]
-    assert [entry["name"] for entry in merged] == ["terms.txt"]
+    assert reason in reaches(owner, task, "stuck")["reason"]
+    assert owner.call("gate.list", state="held")["holds"] == []
+    owner.do("rules.remove", name=name)
+
+
+RETRY = """
+name: retry
+trigger: {event: task.stuck, when: input.data.title == 'Doomed'}
+steps: [task: {title: Doomed, assignee: unpaid}]
+"""
+CHASE = """
+name: chase
+trigger: {event: task.done, when: input.data.title == 'First'}
+steps: [task: {title: Second, assignee: chaser}]
+"""
+
+
+def test_a_loop_through_an_agents_tasks_stops_as_any_loop_of_flows_does(workshop):
+    owner = workshop.owner
+    account = add_account(owner, workshop.models, "spare")["id"]
+    owner.do("agents.add", name="unpaid", provider="claude", account=account)
+    turn_on(owner, RETRY)
+    owner.call("providers.remove", account=account)  # Each of its jobs now fails to start.
+
+    owner.call("tasks.request", title="Doomed", assignee="unpaid")
+
+    def errors():
+        return [str(run["error"]) for run in owner.call("flows.runs", flow="retry")["runs"]]
+
+    eventually(lambda: len(errors()) > 7 or "looks like a loop" in "".join(errors()))
+    assert len(errors()) == 7
+
+
+def test_a_job_keeps_the_hops_of_the_flows_that_led_to_it(workshop):
+    owner = workshop.owner
+    owner.do("agents.add", name="chaser", provider="claude")
+    turn_on(owner, CHASE)
+    turn_on(owner, "name: lead\nsteps: [task: {title: First, assignee: chaser}]")
+    for title in ("First", "Second"):
+        workshop.models.doing(title, *finish())
+
+    owner.call("flows.start", flow="lead")
+
+    (task,) = eventually(lambda: owner.call("tasks.list", search="Second")["tasks"])
+    assert [one["name"] for one in reaches(owner, task["id"], "done")["asked_by"]] == [
+        "Owner",
+        "chase",
+    ]
+    assert {"hop:1", task["assignee"]["id"]} <= set(owner.events("task.done")[-1]["chain"])

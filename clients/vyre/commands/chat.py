@@ -23,6 +23,13 @@ Provider = Annotated[
 Model = Annotated[str | None, typer.Option("--model", "-m")]
 Account = Annotated[str | None, typer.Option(help="The model account that pays.")]
 Agent = Annotated[str | None, typer.Option("--name", help="The agent's name, as in @name.")]
+Named = Annotated[
+    str | None,
+    typer.Option(
+        help="A named agent, with its own provider, instructions and tools.",
+        autocompletion=calls.completer("agents.list", "agents", "name"),
+    ),
+]
 Files = Annotated[
     list[Path] | None,
     typer.Option("--attach", "-a", exists=True, dir_okay=False, help="A file or an image."),
@@ -57,13 +64,14 @@ def new(
         bool, typer.Option("--ask-first", help="Ask before each command.")
     ] = False,
     attach: Files = None,
+    agent: Named = None,
 ) -> None:
     """Start a chat. With a message, print the answer and leave."""
     if text == "-" or (text is None and not sys.stdin.isatty()):
         text = inputs.read_text(inputs.STDIN)
     if not (text or "").strip() and (text is not None or attach):
         output.fail('Give a message, as in `vyre chat new "Hello"`.')
-    engine = {"provider": provider, "model": model, "account": account}
+    engine = {"provider": provider, "model": model, "account": account, "agent": agent}
     project = project and _project(project)
     chat = calls.call("threads.add", **engine, project=project, ask_first=ask_first)["id"]
     if text is None:
@@ -155,9 +163,10 @@ def add_agent(
     account: Account = None,
     name: Agent = None,
     instructions: str | None = None,
+    agent: Named = None,
 ) -> None:
     """Bring in another agent, which answers when you mention it."""
-    engine = {"provider": provider, "model": model, "account": account}
+    engine = {"provider": provider, "model": model, "account": account, "agent": agent}
     calls.act(
         "threads.add_agent", "Added.", id=chat, name=name, instructions=instructions, **engine
     )

@@ -32,7 +32,7 @@ module = Module(
     wording={
         "goal.planning": "{who} asked for a plan for “{title}”.",
         "goal.proposed": "{who} proposed a plan for “{title}”.",
-        "goal.failed": "The goal “{title}” got no plan.",
+        "goal.failed": "The goal “{title}” could not go on.",
         "goal.running": "{who} started the plan for “{title}”.",
         "goal.done": "The goal “{title}” was met.",
         "goal.cancelled": "{who} cancelled the goal “{title}”.",

@@ -1,7 +1,5 @@
 """Carries a plan out: each step becomes a task once all that it waits for are done."""
 
-from contextlib import suppress
-
 from vyre_kernel.contract import (
     Call,
     Chain,
@@ -15,6 +13,8 @@ from vyre_kernel.contract import (
     ModuleWork,
     NotFound,
     Row,
+    Unavailable,
+    VyreError,
     from_json,
 )
 from vyre_modules.goals import graph, store
@@ -157,7 +157,20 @@ async def follow(work: ModuleWork, event: Event) -> None:
     )
     if goal is None:
         return
-    with suppress(NotFound):  # Its person has left the team.
+    try:
         progress = {"id": goal["id"], "task": task}
         await gateway.call(Chain((goal["owner"],)), "goals.advance", progress)
+    except Unavailable:
+        raise
+    except VyreError as error:
+        await _give_up(work, goal["id"], error)
     store.changed(work, goal)
+
+
+async def _give_up(work: ModuleWork, goal_id: str, error: VyreError) -> None:
+    """Nothing else would move the goal on, so it must not look as if it ran."""
+    if (goal := await store.row_of(work, goal_id))["state"] != "running":
+        return
+    why = "A rule forbids it, or its person may not." if isinstance(error, NotFound) else error
+    await store.become(work, goal, "failed", reason=f"Its next task could not be asked for. {why}")
+    work.emit("attention.needed", f"goals/{goal_id}", people=[goal["owner"]])

@@ -41,9 +41,12 @@ _MERGING = f"SELECT * FROM tasks WHERE state = 'merging' AND {_QUIET.format('tas
 _BUSY = "SELECT id FROM task_runs WHERE state IN ('running', 'closing')"
 _EARLIER_WORK = f"""SELECT * FROM task_runs WHERE task = ? AND NOT checks AND thread NOT NULL
                     AND outcome != '{runs.LOST}' ORDER BY lease DESC"""
-_NOT_ALLOWED = "Somebody whom it works for may not use its project, or has left the team."
+_NOT_ALLOWED = (
+    "A rule forbids it, or somebody whom it works for may not use its project or has left."
+)
 
 Note = Callable[[ModuleWork, Row, JsonObject], Awaitable[object]]
+Along = Callable[[Work, Reply], Awaitable[None]]
 
 
 class Waker:
@@ -106,7 +109,20 @@ class Waker:
                 raise Conflict("The task has moved on.")
             await note(work, now, reply.result or {})
 
-        await self._gateway.call(Chain((run["person"],)), tool, arguments, along=along)
+        await self._at_once(Chain((run["person"],)), tool, arguments, along)
+
+    async def _at_once(
+        self, chain: Chain, tool: str, arguments: JsonObject, then: Along | None = None
+    ) -> None:
+        """A call that a rule would hold is not made, and leaves no request behind."""
+
+        async def along(theirs: Work, reply: Reply) -> None:
+            if reply.held:
+                raise Invalid(f"A rule holds {tool} for approval, which a task cannot wait for.")
+            if then:
+                await then(theirs, reply)
+
+        await self._gateway.call(chain, tool, arguments, along=along)
 
     async def _wake(self, run: Row) -> None:
         if run["thread"]:
@@ -144,7 +160,7 @@ class Waker:
             # It may be empty, erased, or left with conflict marks.
             with suppress(Conflict, NotFound):
                 source = {"workspace": earlier["workspace"]}
-                await self._gateway.call(Chain((run["person"],)), "workspaces.commit", source)
+                await self._at_once(Chain((run["person"],)), "workspaces.commit", source)
                 both = {"workspace": run["workspace"], "source": earlier["workspace"]}
                 await self._call(run, "workspaces.update", both, note)
                 return
@@ -208,10 +224,12 @@ class Waker:
             async with self._gateway.work() as work:
                 await finish(work)
             return
+        # Whoever asked for the merge is in its chain, so the rules for them apply.
         people = access.people_in(from_json(run["chain"]))
+        chain = Chain(tuple(access.joined(from_json(task["asked"]), people.links)))
         wanted = {"workspace": run["workspace"], "message": task["title"]}
         try:
-            await self._gateway.call(people, "workspaces.merge", wanted, along=finish)
+            await self._at_once(chain, "workspaces.merge", wanted, finish)
         except Conflict as conflict:
             async with self._gateway.work() as work:
                 if "no commit yet" in str(conflict):  # The project is empty, and so is the work.
