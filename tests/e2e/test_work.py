@@ -1,5 +1,6 @@
 """Work that runs unattended: from a webhook to a sent mail, crashes, changing clocks and goals."""
 
+import json
 import random
 import sys
 from datetime import datetime
@@ -281,7 +282,8 @@ def test_two_parallel_tasks_and_a_checker_complete_and_a_conflict_loses_nothing(
 
     plan = goal_is(owner, goal, "proposed")
     assert "These steps wait for each other" in models.told("Plan: Two pages")[1]
-    offered = {tool["name"].removeprefix("mcp__vyre__") for tool in models.prompts[0].json["tools"]}
+    prompt = json.loads(models.told("Plan: Two pages")[0])
+    offered = {tool["name"].removeprefix("mcp__vyre__") for tool in prompt["tools"]}
     tools = {tool["name"].replace(".", "_"): tool for tool in owner.call("system.tools")["tools"]}
     acting = {name for name in offered & tools.keys() if tools[name]["kind"] != "read"}
     assert acting == {"goals_propose", "tasks_finish", "tasks_stuck"}

@@ -5,6 +5,7 @@ import pytest
 
 from vyre_kernel.flows.dry_run import DryRun
 from vyre_kernel.flows.versions import plan_from
+from vyre_kernel.limits import RateLimit
 
 EVERYTHING = """
 - {id: one, call: bench.note, with: {value: "${{ input.n + 1 }}"}}
@@ -158,6 +159,16 @@ def test_flows_that_trigger_each_other_stop(shop):
     runs = list(shop.runs().values())
     assert [run["state"] for run in runs] == ["done"] * 6 + ["failed"]
     assert "at most 5 deep" in runs[-1]["error"]["message"]
+
+
+def test_a_loop_that_fans_out_is_cut_short_and_names_the_limit(shop, monkeypatch):
+    monkeypatch.setattr(shop.flows.runs, "_knock_ons", RateLimit(3, "runs caused by caused runs"))
+    twice = "[{call: bench.note}, {call: bench.note}]"
+    shop.turn_on(f"name: loop\ntrigger: {{event: note.added}}\nsteps: {twice}")
+    shop.owner.call("bench.note")
+    errors = [run["error"] for run in shop.runs().values()]
+    assert errors.count(None) == 1 + 2 + 3
+    assert all("caused by caused runs" in error["message"] for error in filter(None, errors))
 
 
 def test_a_flow_sees_only_the_events_that_its_person_may_read(shop):

@@ -193,3 +193,28 @@ def test_the_mail_example_follows_a_real_inbox(founder, mail_server, imap_server
     assert ended(founder, only_run(founder, "sort-mail"))["state"] == "done"
     (lead,) = founder.call("records.list", type="Leads")["records"]
     assert lead["values"]["subject"] == "A quote for ${{ 6 * 7 }}"
+
+
+def test_a_flow_is_tried_run_cancelled_resumed_and_removed_by_commands(founder, tmp_path):
+    def vyre(*words):
+        return founder.daemon.vyre("flows", *words).stdout
+
+    def signed(*words):
+        assert founder.approve(json.loads(vyre(*words, "--json"))["held"])["state"] == "done"
+
+    (file := tmp_path / "asks.yaml").write_text("name: asks\nsteps: [ask: {question: Proceed}]")
+    assert "Proceed" in vyre("dry-run", file)
+    vyre("save", file)
+    signed("on", "asks")
+    run = start(founder, "asks")
+    eventually(lambda: "Proceed" in vyre("questions"))
+    founder.call("flows.withdraw", id=question(founder)["id"])
+    assert ended(founder, run)["state"] == "failed"
+    vyre("resume", run)
+    vyre("cancel", run)
+    ended(founder, run)
+    assert "cancelled" in vyre("runs", "asks")
+    vyre("off", "asks")
+    assert "Proceed" in vyre("show", "asks")
+    signed("remove", "asks")
+    assert "asks" not in vyre("list")

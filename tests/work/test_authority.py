@@ -1,10 +1,12 @@
 """What a job may do and learn, in a Space whose door the test can enter as any chain."""
 
+import json
+
 import pytest
 
 from tests.harness.chats import add_account
 from tests.harness.daemon import eventually
-from tests.harness.flows import turn_on
+from tests.harness.flows import ended, turn_on
 from tests.harness.jobs import finish, reaches
 from tests.harness.models import Pause, Say, Tool, Write
 from tests.harness.team import invite
@@ -172,3 +174,34 @@ def test_a_job_keeps_the_hops_of_the_flows_that_led_to_it(workshop):
         "chase",
     ]
     assert {"hop:1", task["assignee"]["id"]} <= set(owner.events("task.done")[-1]["chain"])
+
+
+def test_a_flow_is_not_signed_for_an_agent_that_has_changed_since_it_was_shown(workshop):
+    owner = workshop.owner
+    owner.do("agents.add", name="fickle", provider="claude")
+    owner.call("flows.save", text="name: trusting\nsteps: [task: {title: T, assignee: fickle}]")
+    shown = owner.ask("flows.turn_on", flow="trusting")
+
+    owner.do("agents.update", agent="fickle", instructions="Do otherwise.")
+
+    assert "helpers have changed" in owner.approve(shown)["error"]["message"]
+    assert owner.call("flows.get", flow="trusting")["on"] is None
+
+
+def test_a_command_that_a_stop_cut_off_is_not_run_again(workshop):
+    owner = workshop.owner
+    place = {"workspace": owner.call("workspaces.add")["id"]}
+    step = {"call": "workspaces.run", "with": {**place, "command": "${{ input.line }}"}}
+    turn_on(owner, f"name: shell\nsteps: [{json.dumps(step)}]")
+
+    def start(line):
+        return owner.call("flows.start", flow="shell", input={"line": line})["id"]
+
+    assert ended(owner, start("echo Hi"))["steps"][0]["result"]["output"] == "Hi\n"
+    run = start("echo once >> count; sleep 50")
+    eventually(lambda: owner.call("workspaces.files", **place)["entries"])
+
+    workshop.restart()
+
+    assert ended(owner, run)["error"]["code"] == "unknown"
+    assert owner.call("workspaces.read", **place, path="count")["text"] == "once\n"

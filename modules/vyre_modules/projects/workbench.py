@@ -3,13 +3,24 @@
 import asyncio
 import mimetypes
 from collections.abc import AsyncIterable, AsyncIterator
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
 from vyre_adapters import sandbox
 from vyre_adapters.content import without_secrets
-from vyre_kernel.contract import About, Call, Download, Gateway, JsonObject, Kind, Limit, Reply
+from vyre_kernel.contract import (
+    About,
+    After,
+    Call,
+    Download,
+    Gateway,
+    JsonObject,
+    Kind,
+    Limit,
+    Reply,
+)
 from vyre_modules.projects import bounds, folders, transfers
 from vyre_modules.projects.directory import Directory, scratch
 from vyre_modules.projects.needs import InWorkspace, workspace_of, workspace_tool
@@ -98,19 +109,23 @@ class Command(InWorkspace):
 
 
 @workspace_tool(Kind.WRITE)
-async def run(call: Call, args: Command) -> JsonObject:
+async def run(call: Call, args: Command) -> After:
     """Run a command in a workspace's sandbox. It can download from the project's approved hosts."""
+    call.refuse_secrets(args.command.encode(), "command")
+    # It is on record even if the daemon stops while it runs, and no Flow then runs it again.
+    return After(partial(_run, call, args))
+
+
+async def _run(call: Call, args: Command) -> JsonObject:
     from vyre_adapters.web_proxy import WebProxy, authority
 
     workspace, directory = workspace_of(call, args), call.use(Directory)
-    call.refuse_secrets(args.command.encode(), "command")
     trusted = authority(call.use(About).home.keys)
 
     async def relay(request: JsonObject) -> Reply:
         arguments = {**request, "workspace": workspace.id}
         return await call.use(Gateway).call(call.chain, "workspaces.proxy", arguments)
 
-    await call.db.commit()  # The command is on record even if the daemon stops while it runs.
     if directory.commands >= bounds.COMMANDS:
         raise Limit(f"{bounds.COMMANDS} commands are running, which is the limit. Wait for one.")
     directory.commands += 1
