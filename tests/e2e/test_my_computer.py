@@ -106,6 +106,13 @@ def test_a_chat_runs_there_and_leaves_no_plaintext_and_no_key(server):
     assert keepers and laptop.processes("keeper.py") == keepers
     assert not (plan.parent / "link").is_symlink()
 
+    models.script(Say("Never", pause := Pause(), " finished."))
+    chat.call("send", text="Go on.")
+    assert pause.reached.wait(60)
+    chat.call("interrupt")
+    chat.finish("interrupted")
+    pause.release()
+
     # Another person's turn never comes to this computer.
     colleague = invite(server.owner, "member")
     server.owner.do("threads.share", id=chat.id, person=colleague.id)
@@ -138,7 +145,8 @@ asyncio.run(ask(Path(sys.argv[1]), sys.argv[2]))
 def test_cut_off_it_locks_and_the_server_goes_on_without_its_late_writes(server):
     laptop, models, chat = server.laptop, server.models, begin(server, SHORT)
     before = set(laptop.home.glob("leased/*"))
-    models.script(Shell("echo first > notes.txt"), Say("Noted."))
+    locked = "mkdir shut; touch shut/file; chmod 0 shut/file shut"  # These must not stop a sync.
+    models.script(Shell(f"echo first > notes.txt; {locked}"), Say("Noted."))
     chat.turn("Remember the word pelican.")
     folder, pause = session_of(laptop, before), Pause()
     models.script(Shell("echo late > notes.txt"), Say("Nearly", pause, " done."))

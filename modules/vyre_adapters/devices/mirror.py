@@ -41,12 +41,19 @@ def mark_of(path: str) -> Mark | None:
     return ["folder"] if stat.S_ISDIR(found.st_mode) else None
 
 
+def unlock(path: str, access: int) -> None:
+    """One that its owner may not use would fail this exchange, and every later one."""
+    with suppress(FileNotFoundError):
+        if (mode := os.lstat(path).st_mode) & access != access:
+            Path(path).chmod(mode & 0o777 | access)
+
+
 def scan() -> Listing:
-    """A folder that cannot be read fails this, or its files would count as deleted."""
     listing: Listing = {}
     folders = [""]
     while folders:
         folder = folders.pop()
+        unlock(folder or ".", stat.S_IRWXU)
         with suppress(FileNotFoundError), os.scandir(folder or ".") as entries:
             for entry in entries:
                 if mark := mark_of(path := folder + entry.name):
@@ -89,6 +96,7 @@ def send(known: Listing) -> Listing:
     changed = {path: mark for path, mark in sorted(now.items()) if known.get(path) != mark}
     say([changed, [path for path in known if path not in now]])
     for path in (path for path, mark in changed.items() if mark[0] == "file"):
+        unlock(path, stat.S_IRUSR)
         # One that has just gone is sent empty, and the next exchange removes it.
         with suppress(FileNotFoundError), Path(path).open("rb") as file:
             while piece := file.read(_PIECE_BYTES):
