@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from tests.harness.models import Pause, Say, Shell, Tool
 from tests.harness.network import Network, Relay, settled
 from tests.harness.providers import installed
 from tests.harness.team import invite
+from vyre_adapters.devices.certificates import ServerKey
 
 LONG, SHORT = 60, 8  # Leases, in seconds.
 
@@ -81,13 +83,16 @@ def test_a_chat_runs_there_and_leaves_no_plaintext_and_no_key(server):
 
     private = [b"quarterly-figures", b"merger-plan", b"zanzibar", MODEL_KEY.encode()]
     (folder,) = laptop.home.glob("leased/*")
+    lent = ServerKey(server.home / "keys").workspace_key(laptop.id, folder.name)
+    private += [lent, lent.hex().encode(), b64encode(lent)]
     disk, carried = laptop.disk(), b"".join(packets)
     assert len(list((folder / "sealed").rglob("*"))) > 20 and len(carried) > 50_000
     assert [word for word in private if word in disk or word in carried] == []
     assert list((folder / "open").iterdir()) == []
     for pid in laptop.processes():
         for part in ("cmdline", "environ"):
-            assert MODEL_KEY.encode() not in Path(f"/proc/{pid}/{part}").read_bytes()
+            shown = Path(f"/proc/{pid}/{part}").read_bytes()
+            assert not any(word in shown for word in private)
 
     # An edit at the server arrives, and a turn outlives a restart of either daemon.
     plan.write_text("edited-by-hand\n")

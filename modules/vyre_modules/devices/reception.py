@@ -173,6 +173,9 @@ class Reception:
         return messages.Pong()
 
     async def _leased(self, line: Line, device: Principal, asked: messages.Leased) -> None:
+        if asked.part == "lease" and not await self._consented(device):
+            for stale in self._fleet.leases(device.id):  # Begun just as consent ended.
+                stale.end()
         lease = self._fleet.lease(asked.session)
         if lease is None or (lease.terms.device, lease.terms.fence) != (device.id, asked.fence):
             if asked.part != "lease":  # A warden asks once more whenever its lease has ended.
@@ -182,6 +185,11 @@ class Reception:
             raise TurnedAway("fenced", f"Lease {asked.fence} of this session has ended.")
         line.send(messages.Welcome())
         await lease.serve(asked.part, line, self._key.workspace_key(device.id, asked.session))
+
+    async def _consented(self, device: Principal) -> bool:
+        allowed = "SELECT 1 FROM device_settings WHERE chats"
+        by_space = await self._gateway.work(writable=False).db.row(allowed)
+        return bool(by_space and self._identity.principals[device.id].details["chats"])
 
     async def _answer(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
         try:
