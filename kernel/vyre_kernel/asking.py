@@ -64,7 +64,7 @@ class Asking:
                    needs, quorums, approvers, fingerprint, digest, created, updated,
                    expires, content)
                VALUES (?, 'held', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *""",
-            *(new_id("h_"), tool.name, tool.kind, tool.card, tool.writes),
+            *(new_id("h_"), tool.name, tool.kind, tool.card, tool.atomic),
             *(to_json(chain.links).decode(), chain.asker, call.decision, _pack(needs)),
             *approval_columns(chain, verdict),
             *(fingerprint, digests.digest(content), call.now, call.now),

@@ -138,6 +138,11 @@ class Tool:
         return self.local or self.kind in (Kind.WRITE, Kind.ADMIN)
 
     @cached_property
+    def atomic(self) -> bool:
+        """Whether all that it does commits at once, so that a crash leaves nothing done."""
+        return self.writes and self.returns is not After
+
+    @cached_property
     def reach(self) -> str:
         """The prefix that covers all it may touch."""
         return self.resource.partition("{")[0].rstrip("/")

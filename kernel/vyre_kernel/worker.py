@@ -122,7 +122,7 @@ class Worker:
         if space.policy.paused and work.chain.delegated:
             raise Conflict("Agents are paused. Approve it again after `vyre resume`.")
         tool = space.tools.by_name.get(hold["tool"])
-        if tool is None or (tool.kind, tool.writes) != (hold["kind"], hold["atomic"]):
+        if tool is None or (tool.kind, tool.atomic) != (hold["kind"], hold["atomic"]):
             raise NotFound("the tool is gone")
         call = Call(space, tool, space.transaction(tool.writes), work.chain, work.decision)
         parsed = tool.input.parse(await space.asking.arguments(work, hold["id"]))

@@ -13,6 +13,7 @@ import uvloop
 
 from tests.harness.programs import program
 from vyre_adapters import sandbox
+from vyre_adapters.git.program import Git
 from vyre_adapters.sandbox import Sandbox, runtimes
 from vyre_kernel.contract import Invalid, Unavailable
 
@@ -37,6 +38,21 @@ def test_only_the_workspace_and_home_keep_what_is_written(box):
     assert (box.workspace / "a").read_text() + (box.home / "b").read_text() == "ab\n"
     assert sh(box, "ls /tmp/c").code != 0
     assert sh(box, "test -w /usr || test -w /etc || test -w /").code == 1
+
+
+def test_a_script_that_ends_before_it_is_given_its_input_is_still_heard(box, monkeypatch):
+    spawn = sandbox.spawn
+
+    async def slowly(*arguments, **options):
+        process = await spawn(*arguments, **options)
+        await process.wait()
+        return process
+
+    async def hear():
+        return [chunk async for chunk in Git(box).stream("echo quick")]
+
+    monkeypatch.setattr(sandbox, "spawn", slowly)
+    assert uvloop.run(hear()) == [b"quick\n"]
 
 
 def test_a_program_cannot_raise_its_limits_or_pass_them(box):

@@ -198,6 +198,9 @@ def test_a_command_that_a_stop_cut_off_is_not_run_again(workshop):
         return owner.call("flows.start", flow="shell", input={"line": line})["id"]
 
     assert ended(owner, start("echo Hi"))["steps"][0]["result"]["output"] == "Hi\n"
+    owner.do("rules.add", name="Ask", effect="ask", tools=["workspaces.run"])
+    assert owner.do("workspaces.run", **place, command="echo Held")["output"] == "Held\n"
+    owner.do("rules.remove", name="Ask")
     run = start("echo once >> count; sleep 50")
     eventually(lambda: owner.call("workspaces.files", **place)["entries"])
 

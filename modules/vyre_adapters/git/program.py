@@ -71,10 +71,9 @@ class Git:
         """The output of such a script. It must read all of `stdin` before it writes much."""
         command = _shell(script, values)
         process = await sandbox.spawn(self._box(), command, stderr=asyncio.subprocess.DEVNULL)
-        assert process.stdin and process.stdout
+        assert process.stdout
         try:
-            process.stdin.write(stdin)
-            process.stdin.close()
+            sandbox.feed(process, stdin)
             while chunk := await asyncio.wait_for(process.stdout.read(limits.MIB), SECONDS):
                 yield chunk
             if await process.wait():

@@ -111,6 +111,14 @@ async def end(process: Process) -> int:
     return await process.wait()
 
 
+def feed(process: Process, data: bytes) -> None:
+    """Gives a process all of its input. It may have ended already."""
+    assert process.stdin
+    with suppress(ConnectionError, RuntimeError):
+        process.stdin.write(data)
+    process.stdin.close()
+
+
 def _kill(process: Process) -> None:
     # The group, because the sandbox's first process may not yet be set to die with its parent.
     if process.returncode is None:
@@ -128,7 +136,7 @@ async def run(
 ) -> Finished:
     """Runs one command to its end, or to the limit on its time or on either of its outputs."""
     process = await spawn(box, argv)
-    assert process.stdin and process.stdout and process.stderr
+    assert process.stdout and process.stderr
     stdout, stderr, timed_out = bytearray(), bytearray(), False
 
     async def collect(stream: asyncio.StreamReader, into: bytearray) -> None:
@@ -138,9 +146,7 @@ async def run(
             _kill(process)
 
     try:
-        with suppress(ConnectionError, RuntimeError):  # It may have ended already.
-            process.stdin.write(stdin)
-        process.stdin.close()
+        feed(process, stdin)
         async with asyncio.timeout(seconds):
             await asyncio.gather(collect(process.stdout, stdout), collect(process.stderr, stderr))
             if max(len(stdout), len(stderr)) <= output_bytes:
