@@ -4,6 +4,7 @@ import sqlite3
 from urllib.parse import parse_qsl
 
 import structlog
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vyre_door import module_routes, openapi, wire
@@ -67,6 +68,8 @@ class App:
         except VyreError as error:
             challenge = self._mcp.challenge(headers) if path in _MCP else b"Bearer"
             await wire.send_error(send, error, challenge)
+        except ClientDisconnect:
+            pass  # Nobody is left to answer, and it is no fault of ours.
         except sqlite3.Error:
             structlog.get_logger().exception("the store failed")
             await wire.send_error(send, Unavailable("The database cannot be used at the moment."))

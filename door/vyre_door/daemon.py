@@ -17,11 +17,12 @@ import structlog
 import uvicorn
 import uvloop
 
+from vyre_adapters.bounded_http import PacedProtocol
 from vyre_door import registry
 from vyre_door.app import App
 from vyre_door.door import Door
 from vyre_door.logs import DaemonLog
-from vyre_door.outside import Outside, OutsideProtocol
+from vyre_door.outside import Outside
 from vyre_door.settings import Settings, checked_url
 from vyre_kernel.errors import CannotStart, VyreError
 from vyre_kernel.home import Home, write_durably
@@ -58,7 +59,7 @@ class _Server(uvicorn.Server):
     def _outside(self, url: str, *, site: bool = False) -> asyncio.Protocol:
         if self._stop.is_set():
             raise ConnectionError("the daemon is stopping")
-        return OutsideProtocol(self.config, self.server_state, {"outside": Outside(url, site)})
+        return PacedProtocol(self.config, self.server_state, {"outside": Outside(url, site)})
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:

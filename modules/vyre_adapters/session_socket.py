@@ -7,8 +7,9 @@ from typing import Self, cast
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
+
+from vyre_adapters.bounded_http import BoundedProtocol
 
 Proxy = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
@@ -62,7 +63,7 @@ class SessionSocket:
     def protocol_for(self, target: bytes) -> asyncio.Protocol:
         """A request for a path is the app's. One that names a host is the proxy's."""
         if target.startswith(b"/"):
-            return HttpToolsProtocol(self._config, self._state, {})
+            return BoundedProtocol(self._config, self._state, {})
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._start_proxy)
 
     def _start_proxy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from hashlib import sha256
 from http.client import HTTPException
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -29,6 +30,7 @@ from tests.harness.browser import (
     screenshots,
 )
 from tests.harness.daemon import BIN, eventually
+from tests.harness.flows import HOOK_SECRET, ended, only_run, signed, turn_on
 from tests.harness.network import Https, Network, Pebble, Relay, settled
 from tests.harness.passkey import Passkey
 from tests.harness.programs import program
@@ -278,6 +280,24 @@ def test_the_relay_restarts_under_load_and_nothing_is_lost_or_run_twice(world):
     assert sorted(made) == sorted(answered.items())
     for hold in holds:
         world.owner.call("gate.reject", id=hold["id"])
+
+
+def test_a_webhook_comes_through_the_relay_once_and_never_in_part(world):
+    owner, order = world.owner, {"order": 7}
+    owner.do("vault.put", name="shop", value=HOOK_SECRET, hosts=[])
+    trigger = "trigger: {webhook: {secret: shop, style: standard}}"
+    flow = turn_on(owner, f"name: orders\n{trigger}\nsteps: [value: 1]\noutput: ${{{{ input }}}}")
+    address = urlsplit(flow["webhook"])
+    assert flow["webhook"] == owner.call("system.status")["url"] + address.path
+    for path in (address.path, "/v1/pair"):  # A sender that vanishes is no fault in the log.
+        with outside(world) as there:
+            there.request("POST", path, b"{", {"Content-Length": "100", **signed(b"{")})
+    with outside(world) as there:
+        assert there.ask(address.path, order, **signed(b"{}"))[0] == 404
+        for _ in range(2):
+            assert there.ask(address.path, order, **signed(json.dumps(order).encode()))[0] == 200
+    assert ended(owner, only_run(owner, flow["id"]))["output"] == {"body": order}
+    assert world.daemon.complaints() == []
 
 
 def test_a_restarted_server_comes_back_with_the_certificate_that_it_has(world):

@@ -5,14 +5,14 @@ from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
+from vyre_adapters.bounded_http import PacedProtocol
 from vyre_adapters.devices.line import Line
 from vyre_adapters.session_socket import http_settings
 
 
-class _Protocol(HttpToolsProtocol):
+class _Protocol(PacedProtocol):
     def __init__(self, settings: uvicorn.Config, state: ServerState) -> None:
         super().__init__(settings, state, {})
         self.lost = asyncio.Event()

@@ -1,0 +1,114 @@
+"""Serves HTTP to a caller that is not trusted, with no proxy between. Past a limit, it is cut."""
+
+import asyncio
+from collections.abc import Callable
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+HEAD_BYTES = 64 << 10
+UNANSWERED = 8  # Requests on one connection. Clients send one, and wait.
+
+HEAD_SECONDS = 30
+BODY_STEP_BYTES, BODY_STEP_SECONDS = 64 << 10, 60  # About 9 kbit/s.
+UNREAD_SECONDS = 300  # Long, since the buffers on the way hold megabytes.
+
+
+class BoundedProtocol(HttpToolsProtocol):
+    """Bounds the memory that one connection takes."""
+
+    _head = 0  # Bytes since the parser last finished a part.
+    _unanswered: tuple[RequestResponseCycle, ...] = ()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        for cycle in self._unanswered:  # Uvicorn tells only the newest.
+            cycle.disconnected = not cycle.response_complete
+            cycle.message_event.set()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._head += len(data)
+        super().data_received(data)
+        if self._head > HEAD_BYTES:
+            self.transport.abort()
+
+    def on_headers_complete(self) -> None:
+        self._head = 0
+        earlier = [cycle for cycle in self._unanswered if not cycle.response_complete]
+        if len(earlier) >= UNANSWERED:
+            self.transport.abort()
+        else:
+            super().on_headers_complete()
+            self._unanswered = (*earlier, self.cycle)
+
+    def on_body(self, body: bytes) -> None:
+        self._head = 0
+        super().on_body(body)
+
+
+class _Deadline:
+    def __init__(self, missed: Callable[[], None]) -> None:
+        self._missed = missed
+        self._timer: asyncio.TimerHandle | None = None
+
+    def set(self, seconds: float) -> None:
+        self.clear()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._missed)
+
+    def clear(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+
+class PacedProtocol(BoundedProtocol):
+    """Also bounds each wait for the caller: for a head, for a body, and for it to read."""
+
+    _step = 0  # Bytes of the body since its deadline was set.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._for_head, self._for_reader = _Deadline(transport.abort), _Deadline(transport.abort)
+        self._for_body = _Deadline(self._body_is_late)
+        self._for_head.set(HEAD_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        for deadline in (self._for_head, self._for_body, self._for_reader):
+            deadline.clear()
+        super().connection_lost(exc)
+
+    def on_headers_complete(self) -> None:
+        self._for_head.clear()
+        self._await_step()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._step += len(body)
+        if self._step >= BODY_STEP_BYTES:
+            self._await_step()
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._for_body.clear()
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        if not self.pipeline:
+            self._for_head.set(self.timeout_keep_alive + HEAD_SECONDS)
+        super().on_response_complete()
+
+    def pause_writing(self) -> None:
+        self._for_reader.set(UNREAD_SECONDS)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._for_reader.clear()
+        super().resume_writing()
+
+    def _await_step(self) -> None:
+        self._step = 0
+        self._for_body.set(BODY_STEP_SECONDS)
+
+    def _body_is_late(self) -> None:
+        if self.flow.read_paused:  # It is this end that is slow.
+            self._await_step()
+        else:
+            self.transport.abort()
