@@ -1,5 +1,6 @@
 """The daemon's HTTP front: it checks each request's address and caller, and routes it."""
 
+import re
 import sqlite3
 from urllib.parse import parse_qsl
 
@@ -15,18 +16,28 @@ from vyre_door.outside import Outside
 from vyre_door.sign_in import SignInRoutes
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import NotFound, Unavailable, VyreError
+from vyre_kernel.errors import Invalid, NotFound, Unavailable, VyreError
 from vyre_kernel.values import to_json
 
 _CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
 _MCP = ("/mcp", "/mcp/")
 _OPENAPI = "/v1/openapi.json"
+_OTHER_VERSION = re.compile(r"/v([02-9]|[1-9][0-9]{1,3})/")
 
 
 def _is_api(method: str, path: str) -> bool:
     if method == "POST" and path.startswith((_CALL, _UPLOAD)):
         return True
     return path in _MCP or (method, path) == ("GET", _OPENAPI)
+
+
+def _check_version(path: str) -> None:
+    if other := _OTHER_VERSION.match(path):
+        older = "the server" if int(other[1]) > 1 else "the client"
+        raise Invalid(
+            f"This client speaks version {other[1]} of Vyre's API, and the server version 1."
+            f" Upgrade Vyre on {older}."
+        )
 
 
 class App:
@@ -62,6 +73,7 @@ class App:
                 about = self._door.space.about
                 await wire.send_json(send, 200, to_json({"space": about.space, "url": about.url}))
             else:
+                _check_version(path)
                 self._pages = self._pages or module_routes.with_pages(self._door)
                 chain = callers.signed_in(headers, method)
                 await self._pages({**scope, "chain": chain, "address": callers.url}, receive, send)
@@ -78,6 +90,7 @@ class App:
         """For a caller that a module has identified."""
         try:
             if not _is_api(scope["method"], scope["path"]):
+                _check_version(scope["path"])
                 raise NotFound("no such route")
             await self._api(chain, scope, dict(scope["headers"]), receive, send)
         except VyreError as error:

@@ -137,6 +137,10 @@ def test_versions_that_do_not_fit_say_which_end_to_upgrade(server, laptop):
     done = subprocess.run(command, input=new_code(server.owner), capture_output=True, text=True)
     assert "version 2" in done.stderr and "Upgrade Vyre on the server" in done.stderr
 
+    key = (laptop.join(new_code(server.owner)).home / "keys/cli.token").read_text()
+    assert "Upgrade Vyre on the server" in str(post(laptop, "/v2/call/system.echo", key, {}))
+    assert "Upgrade Vyre on the client" in server.owner.http.post("/v0/call/system.echo").text
+
 
 def test_a_computer_without_gocryptfs_is_told_what_to_install(server, laptop, tmp_path):
     owner = server.owner

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from vyre_kernel.contract import (
@@ -82,10 +82,7 @@ async def deliver(call: Call, args: Delivery) -> JsonObject:
 async def receive(gateway: Gateway, request: Request) -> Response:
     """A bad signature is answered as an unknown address is, and reaches neither door nor log."""
     engine, flow = gateway.use(Flows), request.path_params["flow"]
-    try:
-        raw = await request.body()
-    except ClientDisconnect:
-        return Response(status_code=400)
+    raw = await request.body()
     version = engine.versions.live.get(flow)
     hook = version and version.trigger.webhook
     if not (version and hook and engine.is_signed(version, request.headers, raw)):
