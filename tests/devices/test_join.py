@@ -14,6 +14,7 @@ from tests.harness.computers import Computer, connected, new_code
 from tests.harness.daemon import BIN, eventually
 from tests.harness.network import Network
 from tests.harness.team import invite
+from vyre_adapters.devices.lease import Terms
 from vyre_adapters.devices.uplink import read_code
 from vyre_kernel.errors import Invalid
 
@@ -155,6 +156,15 @@ def test_a_computer_without_gocryptfs_is_told_what_to_install(server, laptop, tm
     assert "DeviceAllow=/dev/fuse rw" in unit and "KillMode=process" in unit
     assert "PrivateDevices" not in unit
     assert invite(owner, "member").error("devices.start_chats", id=laptop.id)["code"] == "not_found"
+
+
+def test_a_lease_that_outlived_its_consent_serves_nothing(server, laptop):
+    laptop.join(new_code(server.owner))
+    server.stop()
+    (folder := server.home / "sessions/stale").mkdir(parents=True)
+    Terms(laptop.id, 1, 600).save(folder)  # As a crash leaves it, just as consent ends.
+    server.start()
+    assert laptop.refusals_of_first_lease("stale") == ["fenced"] * 3
 
 
 def test_a_server_that_was_put_back_is_reported(server, laptop, tmp_path):

@@ -1,25 +1,22 @@
-"""A server that accepts no connection, reached through a relay. Each is a host of its own."""
+"""A phone and a laptop reach a server with no open port. Each is a host of its own."""
 
 import json
 import os
-import re
 import secrets
 import shlex
-import ssl
+import signal
 import subprocess
 import threading
 import time
-from base64 import b32encode
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from hashlib import sha256
 from http.client import HTTPException
-from types import SimpleNamespace
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.harness.anywhere import NAME, URL, outside
 from tests.harness.browser import (
     FLAGS,
     PHONE,
@@ -29,39 +26,18 @@ from tests.harness.browser import (
     press,
     screenshots,
 )
-from tests.harness.daemon import BIN, eventually
-from tests.harness.flows import HOOK_SECRET, ended, only_run, signed, turn_on
-from tests.harness.network import Https, Network, Pebble, Relay, settled
-from tests.harness.passkey import Passkey
+from tests.harness.chats import MODEL_KEY, Chat, add_account, install_providers, of_type, said
+from tests.harness.computers import Computer, connected, models_on, need_encryption, new_code, seen
+from tests.harness.daemon import eventually
+from tests.harness.models import Pause, Say, Shell, Tool
+from tests.harness.network import Network, Relay, settled
 from tests.harness.programs import program
+from tests.harness.providers import installed
 from tests.harness.team import invite
+from vyre_adapters.devices.certificates import ServerKey
 
-NAME, SITE = "vyre.example.test", "shop.sites.test"
-URL = f"https://{NAME}"
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Safari/604.1"
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("anywhere")
-    with Network(folder / "network") as network:
-        relay, pebble = Relay(network), Pebble(network)
-        server, away = network.host(inbound=False), network.host()
-        daemon = server.daemon(folder / "home")
-        owner = daemon.set_up()
-        given = f"{owner.call('expose.id', relay=relay.NAME)['id']}.{relay.NAME}"
-        relay.host.name(NAME, given, SITE)
-        relay.allow(owner, NAME)
-        owner.do("expose.add", name=NAME, relay=relay.NAME, **pebble.arguments)
-        settled(owner, NAME)
-        agent = owner.add_agent()
-        yield SimpleNamespace(**locals(), key=f"Bearer {agent.key}")
-        assert daemon.complaints() == []
-        assert "Traceback" not in relay.log.read_text()
-
-
-def outside(world, name=NAME):
-    return Https(world.away, name, world.pebble.trust)
+LONG, SHORT = 60, 8  # Leases, in seconds.
 
 
 @pytest.fixture
@@ -153,80 +129,6 @@ def test_a_phone_is_added_and_approves_through_a_relay_that_sees_no_plaintext(
     assert world.owner.approve(missed)["state"] == "done"
 
 
-def test_the_cli_shows_the_words_that_the_phone_shows(world):
-    command, pipes = (
-        [BIN / "vyre", "phone", "--json"],
-        dict.fromkeys(["stdout", "stderr"], subprocess.PIPE),
-    )
-    with subprocess.Popen(command, env=world.daemon.environment, text=True, **pipes) as cli:
-        link = next(line for line in cli.stderr if URL in line)
-        offer = {"name": "Phone", "sha256": "0" * 64, "ticket": link.strip().partition("#")[2]}
-        with outside(world) as there:
-            words = json.loads(there.ask("/v1/pair", offer)[1])["words"]
-        assert words in cli.stderr.read()
-        held = json.load(cli.stdout)["held"]
-    assert world.owner.call("gate.reject", id=held["id"])["content"]["words"] == words
-
-
-def test_a_member_moves_to_the_new_name_and_is_never_locked_out(world, browsers):
-    member = invite(world.owner, "member")
-    assert member.name in settled(world.owner, NAME)["without_passkey"]
-    page = browsers.signed_in(member)
-    page.get_by_role("link", name="Move to the new address").click()
-    check_accessible(page)
-    screenshots(page, "move")
-    press(page, "Add a passkey")
-    approve_in_dialog(page)
-    expect(page.locator("#code")).to_contain_text(f"{URL}/join#")
-    code, passkey = page.locator("#code").inner_text().partition("#")[2], Passkey(URL)
-    with outside(world) as there:
-        options = json.loads(there.ask("/v1/auth/enrol/options", {"code": code, "name": "-"})[1])
-        assert (
-            there.ask("/v1/auth/enrol", {"code": code, "credential": passkey.create(options)})[0]
-            == 200
-        )
-        options = json.loads(there.ask("/v1/auth/login/options", {})[1])
-        assert there.ask("/v1/auth/login", {"credential": passkey.sign(options)})[0] == 200
-        # A passkey of the old address does not pass for one of the new.
-        options = json.loads(there.ask("/v1/auth/login/options", {})[1])
-        old = member.passkey.sign(options, origin=URL)
-        assert there.ask("/v1/auth/login", {"credential": old})[0] == 403
-    assert member.call("expose.mine") == {"url": URL, "passkey": True}
-    member.sign_in()
-
-
-def test_nothing_that_comes_through_the_relay_counts_as_local(world):
-    home = f"Bearer {(world.daemon.home / 'keys/cli.token').read_text()}"
-    echo, local = ("/v1/call/system.echo", {"text": "x"}), f"localhost:{world.daemon.port}"
-    with outside(world) as there:
-        assert there.ask(*echo, Authorization=world.key)[0] == 200
-        for host in ("localhost", local, "127.0.0.1", "site.localhost", ""):
-            assert there.ask(*echo, Authorization=world.key, Host=host)[0] == 401
-        assert there.ask(*echo, Authorization=world.key, Origin=f"http://{local}")[0] == 401
-        for path in (echo[0], "/mcp"):
-            status, text = there.ask(path, echo[1], Authorization=home)
-            assert status == 401 and "only on the server" in text
-        assert there.ask(*echo, Authorization=home.replace(" ", " \t ", 1))[0] == 401
-        with pytest.raises((OSError, HTTPException)):
-            there.ask("/v1/health", Padding="x" * 2_000_000)
-    assert "x" in world.daemon.vyre("call", "system.echo", '{"text": "x"}').stdout
-
-
-@pytest.mark.parametrize(
-    ("host", "path", "reply"),
-    [
-        (NAME, "/v1/health", f"308 Permanent Redirect.*Location: {URL}/v1/health"),
-        (NAME, "/.well-known/acme-challenge/../../v1/health", "308"),
-        (NAME, "/.well-known/acme-challenge/unknown", "404"),
-        ("localhost", "/v1/health", "404"),
-    ],
-)
-def test_port_80_never_reaches_the_app(world, host, path, reply):
-    with world.away.connect(NAME, 80) as plain, plain.makefile() as lines:
-        plain.sendall(f"GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
-        assert re.match(f"HTTP/1.1 {reply}", lines.read(), re.DOTALL)
-
-
 def test_the_relay_restarts_under_load_and_nothing_is_lost_or_run_twice(world):
     ending, answered, cuts = threading.Event(), {}, []
 
@@ -282,140 +184,176 @@ def test_the_relay_restarts_under_load_and_nothing_is_lost_or_run_twice(world):
         world.owner.call("gate.reject", id=hold["id"])
 
 
-def test_a_webhook_comes_through_the_relay_once_and_never_in_part(world):
-    owner, order = world.owner, {"order": 7}
-    owner.do("vault.put", name="shop", value=HOOK_SECRET, hosts=[])
-    trigger = "trigger: {webhook: {secret: shop, style: standard}}"
-    flow = turn_on(owner, f"name: orders\n{trigger}\nsteps: [value: 1]\noutput: ${{{{ input }}}}")
-    address = urlsplit(flow["webhook"])
-    assert flow["webhook"] == owner.call("system.status")["url"] + address.path
-    for path in (address.path, "/v1/pair"):  # A sender that vanishes is no fault in the log.
-        with outside(world) as there:
-            there.request("POST", path, b"{", {"Content-Length": "100", **signed(b"{")})
+def test_nothing_that_comes_through_the_relay_counts_as_local(world):
+    home = f"Bearer {(world.daemon.home / 'keys/cli.token').read_text()}"
+    echo, local = ("/v1/call/system.echo", {"text": "x"}), f"localhost:{world.daemon.port}"
     with outside(world) as there:
-        assert there.ask(address.path, order, **signed(b"{}"))[0] == 404
-        for _ in range(2):
-            assert there.ask(address.path, order, **signed(json.dumps(order).encode()))[0] == 200
-    assert ended(owner, only_run(owner, flow["id"]))["output"] == {"body": order}
-    assert world.daemon.complaints() == []
+        assert there.ask(*echo, Authorization=world.key)[0] == 200
+        for host in ("localhost", local, "127.0.0.1", "site.localhost", ""):
+            assert there.ask(*echo, Authorization=world.key, Host=host)[0] == 401
+        assert there.ask(*echo, Authorization=world.key, Origin=f"http://{local}")[0] == 401
+        for path in (echo[0], "/mcp"):
+            status, text = there.ask(path, echo[1], Authorization=home)
+            assert status == 401 and "only on the server" in text
+        assert there.ask(*echo, Authorization=home.replace(" ", " \t ", 1))[0] == 401
+        with pytest.raises((OSError, HTTPException)):
+            there.ask("/v1/health", Padding="x" * 2_000_000)
+    assert "x" in world.daemon.vyre("call", "system.echo", '{"text": "x"}').stdout
 
 
-def test_a_restarted_server_comes_back_with_the_certificate_that_it_has(world):
-    issued = len(world.owner.events("certificate.issued"))
-    world.daemon.restart()
-    settled(world.owner, NAME)
-    with outside(world) as there:
-        assert there.ask("/v1/health")[0] == 200
-    assert len(world.owner.events("certificate.issued")) == issued
-    (pem,) = (world.daemon.home / "keys/tls").glob(f"*/{NAME}.pem")
-    assert pem.stat().st_mode & 0o777 == 0o600
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    need_encryption()
+    folder = tmp_path_factory.mktemp("computer")
+    with Network(folder) as network:
+        relay, host = Relay(network), network.host(inbound=False)
+        server = host.daemon(folder / "server")
+        server.owner, server.relay = server.set_up(), relay
+        server.models = network.cleanup.enter_context(models_on(host))
+        install_providers(server, "claude")
+        add_account(server.owner, server.models)
+        server.owner.do("expose.add", relay=Relay.NAME, certificate=False, private=True)
+        settled(
+            server.owner, f"{server.owner.call('expose.id', relay=Relay.NAME)['id']}.{Relay.NAME}"
+        )
+        server.laptop = laptop = Computer(network.host(inbound=False), folder / "laptop")
+        connected(server.owner, laptop.join(new_code(server.owner)))
+        (laptop.home / "providers").symlink_to(installed("claude"))
+        server.owner.do("devices.allow_chats")
+        server.owner.do("devices.start_chats", id=laptop.id)
+        yield server
+        assert server.complaints() == laptop.complaints() == []
 
 
-def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
-    name, owner, vyre = "other.example.test", world.owner, world.daemon.vyre
-    (ca := world.folder / "ca.pem").write_text(world.pebble.ca)
-    options = (
-        "--relay",
-        Relay.NAME,
-        "--authority",
-        world.pebble.directory,
-        "--ca",
-        ca,
-        "--private",
+def begin(server, lease):
+    server.owner.do("devices.allow_chats", lease_seconds=lease)
+    connected(server.owner, server.laptop)
+    return Chat(server.owner)
+
+
+def on_server(server, chat, name):
+    (folder,) = server.home.rglob(chat.workspace)
+    return next(folder.rglob(name), None)
+
+
+def told(frames):
+    return " ".join(frame.get("message", "") + frame.get("output", "") for frame in frames)
+
+
+def session_of(laptop, before):
+    (new,) = set(laptop.home.glob("leased/*")) - before
+    return new
+
+
+def test_a_chat_runs_there_and_leaves_no_plaintext_and_no_key(server):
+    laptop, models, chat = server.laptop, server.models, begin(server, LONG)
+    models.script(
+        Shell("echo quarterly-figures-4711 > merger-plan.txt; ln -s /etc/passwd link; df -T ."),
+        Tool("system_echo", text="through the server"),
+        Say("Written."),
     )
-    held = json.loads(vyre("expose", "add", name, *options, "--json").stdout)["held"]
-    page = browsers.signed_in(owner, f"/holds/{held['id']}")
-    screenshots(page, "address-card")
-    press(page, "Approve")
-    server = vyre("expose", "id", Relay.NAME).stdout.strip()
-    assert f"add this line to its names: {name} {server}" in settled(owner, name, "failed")["error"]
+    with server.relay.host.recording() as packets:
+        frames = chat.turn("The codeword is zanzibar-8080.")
+    assert "now runs on Laptop" in told(frames) and chat.call("get")["runs_on"] == "Laptop"
+    assert "fuse.gocryptfs" in told(frames) and "through the server" in told(frames)
+    assert said(frames) == "Written." and of_type(frames, "changes")
+    plan = on_server(server, chat, "merger-plan.txt")
+    assert plan.read_text() == "quarterly-figures-4711\n"
+    assert (plan.parent / "link").is_symlink()
 
-    world.relay.allow(owner, name)
-    assert "DNS record" in vyre("expose", "retry", check=False).stderr  # The name leads nowhere.
-    world.relay.host.name(name)
-    forgotten = time.monotonic() + Pebble.MEMORY_SECONDS
-    doctor = vyre("doctor", check=False)
-    assert doctor.returncode and f"could not confirm {name}" in doctor.stdout
-    page.goto("/address")
-    expect(page.get_by_text("could not confirm")).to_be_visible()
-    check_accessible(page)
-    screenshots(page, "address")
+    private = [b"quarterly-figures", b"merger-plan", b"zanzibar", MODEL_KEY.encode()]
+    (folder,) = laptop.home.glob("leased/*")
+    lent = ServerKey(server.home / "keys").workspace_key(laptop.id, folder.name)
+    private += [lent, lent.hex().encode(), b64encode(lent)]
+    disk, carried = laptop.disk(), b"".join(packets)
+    assert len(list((folder / "sealed").rglob("*"))) > 20 and len(carried) > 50_000
+    assert [word for word in private if word in disk or word in carried] == []
+    assert list((folder / "open").iterdir()) == []
+    for pid in laptop.processes():
+        for part in ("cmdline", "environ"):
+            shown = Path(f"/proc/{pid}/{part}").read_bytes()
+            assert not any(word in shown for word in private)
 
-    press(page, "Add a public name")
-    page.get_by_label("Relay", exact=True).fill(Relay.NAME)
-    press(page, "Add")
-    expect(page.locator("#approval")).to_contain_text(f"https://{world.given}")
-    press(page.locator("#approval"), "Cancel")
-    page.goto("/address")
+    # An edit at the server arrives, and a turn outlives a restart of either daemon.
+    plan.write_text("edited-by-hand\n")
+    keepers, pause = laptop.processes("keeper.py"), Pause()
+    models.script(Shell("cat merger-plan.txt; rm link"), Say("Half", pause, " and half."))
+    chat.call("send", text="Read it.")
+    assert pause.reached.wait(60)
+    laptop.vyre("down")
+    laptop.vyre("up")
+    models.script(Say("Half and half."))
+    server.kill()
+    server.start()
+    pause.release()
+    frames = chat.finish()
+    assert "edited-by-hand" in told(frames) and said(frames).endswith("Half and half.")
+    assert keepers and laptop.processes("keeper.py") == keepers
+    assert not (plan.parent / "link").is_symlink()
 
-    time.sleep(max(0, forgotten - time.monotonic()))
-    press(page, f"Try {name} again")
-    expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
-    record = f'{name}. CAA 0 issue "authority.test; accounturi=https://authority.test/my-account/'
-    assert record in vyre("expose").stdout
-    with outside(world, name) as there:
-        assert there.ask("/v1/health")[0] == 200
-        owner.do("expose.remove", name=name)
-        assert there.sock.recv(1) == b""  # Its open connections end.
-    with pytest.raises(OSError), outside(world, name) as there:
-        there.ask("/v1/health")
+    models.script(Say("Never", pause := Pause(), " finished."))
+    chat.call("send", text="Go on.")
+    assert pause.reached.wait(60)
+    chat.call("interrupt")
+    chat.finish("interrupted")
+    pause.release()
 
-
-def test_a_relay_gives_out_a_name_that_needs_no_list(world):
-    name = world.given
-    assert world.owner.do("expose.add", relay=Relay.NAME, **world.pebble.arguments)["name"] == name
-    settled(world.owner, name)
-    code = b32encode(os.urandom(20))
-    invitee = {"name": "Colleague", "sha256": sha256(code).hexdigest()}
-    world.owner.do("team.invite", **invitee)
-    with outside(world, name) as there:
-        joining = {"code": code.decode(), "name": "Colleague"}
-        options = json.loads(there.ask("/v1/auth/enrol/options", joining)[1])
-        made = {"code": code.decode(), "credential": Passkey(f"https://{name}").create(options)}
-        assert there.ask("/v1/auth/enrol", made)[0] == 200
-    removal = world.owner.approve(world.owner.ask("expose.remove", name=name))
-    assert (removal["state"], removal["content"]["locks_out"]) == ("done", ["Colleague"])
-
-
-def test_a_published_site_gets_its_own_certificate_and_no_way_into_the_app(world):
-    owner = world.owner
-    world.relay.allow(owner, "*.sites.test")
-    assert "beneath" in owner.error("publish.set_domain", domain=f"sites.{NAME}")["message"]
-    owner.do("publish.set_domain", domain="sites.test")
-    snapshot = owner.call("publish.draft", site="shop", markdown="Open daily")["snapshot"]
-    owner.do("publish.go_live", site="shop", snapshot=snapshot)
-    settled(owner, SITE)
-    with outside(world, SITE) as there:
-        assert "Open daily" in there.ask("/")[1]
-        assert there.ask("/v1/health")[0] == 404
-        assert there.ask("/v1/health", Host=NAME)[0] == 401
-    with outside(world) as there:
-        assert there.ask("/", Host=SITE)[0] == 401
-    assert "cookies" in owner.error("expose.add", name="sites.test")["message"]
-    owner.do("publish.retire", site="shop")
-    eventually(lambda: not owner.call("expose.list")["sites"])
+    # Another person's turn never comes to this computer.
+    colleague = invite(server.owner, "member")
+    server.owner.do("threads.share", id=chat.id, person=colleague.id)
+    theirs = Chat(colleague, chat.id)
+    theirs.read = chat.read
+    assert "now runs on this server" in told(theirs.turn("Mine."))
+    eventually(lambda: not laptop.processes("devices.warden"))
+    server.owner.do("threads.erase", id=chat.id)
+    connected(server.owner, laptop)
+    eventually(lambda: not folder.exists())
 
 
-def test_a_direct_port_gets_a_certificate_and_renews_it_while_serving(world):
-    brief = Pebble(world.network, "brief.test", seconds=6)
-    host = world.network.host("direct.example.test")
-    daemon = host.daemon(world.folder / "direct")
-    owner, name = daemon.set_up(), "direct.example.test"
-    with host.socket() as taken:
-        taken.bind(("0.0.0.0", 443))
-        taken.listen()
-        owner.do("expose.add", name=name, **brief.arguments)
-        assert "Cannot listen on port 443" in settled(owner, name, "failed")["error"]
-    owner.call("expose.retry")
-    settled(owner, name)
-    serials = set()
+def test_cut_off_it_locks_and_the_server_goes_on_without_its_late_writes(server):
+    laptop, models, chat = server.laptop, server.models, begin(server, SHORT)
+    before = set(laptop.home.glob("leased/*"))
+    locked = "mkdir shut; touch shut/file; chmod 0 shut/file shut"  # These must not stop a sync.
+    models.script(Shell(f"echo first > notes.txt; {locked}"), Say("Noted."))
+    chat.turn("Remember the word pelican.")
+    folder, pause = session_of(laptop, before), Pause()
+    models.script(Shell("echo late > notes.txt"), Say("Nearly", pause, " done."))
+    chat.call("send", text="Change it.")
+    assert pause.reached.wait(60)
+    chat.call("send", text="What do the notes say?")
 
-    def renewed():
-        with suppress(ssl.SSLCertVerificationError), Https(world.away, name, brief.trust) as there:
-            assert there.ask("/v1/health", Host="localhost")[0] == 401
-            serials.add(there.sock.getpeercert()["serialNumber"])
-        return len(serials) == 2
+    laptop.host.cut()
+    models.script(Shell("cat notes.txt; df -T ."), Say("Here at the server."))
+    pause.release()
 
-    eventually(renewed)
-    daemon.stop()
-    assert daemon.complaints() == []
+    assert "cut off on Laptop" in told(chat.finish("failed"))
+    eventually(lambda: not laptop.processes("leased") and not laptop.processes("devices.warden"))
+    frames = chat.finish()
+    assert "first" in told(frames) and "gocryptfs" not in told(frames)
+    assert "pelican" in str(models.requests[-1].body)
+    assert chat.call("get")["runs_on"] == "this server"
+
+    laptop.host.mend()
+    connected(server.owner, laptop)
+    assert laptop.refusals_of_first_lease(folder.name) == ["fenced"] * 3
+    assert server.owner.events("computer.fenced")
+    assert on_server(server, chat, "notes.txt").read_text() == "first\n"
+
+
+@pytest.mark.parametrize("ending", ["killed", "revoked"])
+def test_it_locks_at_once_when_its_daemon_dies_or_it_is_revoked(server, ending):
+    laptop, chat = server.laptop, begin(server, 600)
+    chat.turn("Hello.")
+    assert laptop.processes("gocryptfs") and seen(server.owner, laptop)["running"] == 1
+
+    if ending == "killed":
+        os.kill(laptop.pid, signal.SIGKILL)
+    else:
+        server.owner.call("team.revoke_device", id=laptop.id)
+
+    eventually(lambda: not laptop.processes("leased") and not laptop.processes("devices.warden"))
+    assert "now runs on this server" in told(chat.turn("Still there?"))
+    if ending == "killed":
+        laptop.vyre("up")
+    else:
+        eventually(lambda: not list(laptop.home.glob("leased/*")))

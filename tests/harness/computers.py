@@ -5,12 +5,29 @@ import hashlib
 import json
 import os
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.harness.daemon import BIN, Daemon, eventually
 from tests.harness.models import Models
 from tests.harness.programs import lacking, program
+
+_LEASE = """
+import asyncio, sys
+from pathlib import Path
+from vyre_adapters.devices import messages, uplink
+
+async def ask(home, session):
+    way = uplink.Uplink(uplink.Membership.load(home).server, home / "keys")
+    for part in ("door", "files", "lease"):
+        try:
+            await way.dial(messages.Leased(session, 1, part))
+        except uplink.TurnedAway as refusal:
+            print(refusal.why)
+
+asyncio.run(ask(Path(sys.argv[1]), sys.argv[2]))
+"""
 
 
 class Computer(Daemon):
@@ -33,6 +50,11 @@ class Computer(Daemon):
         joined = json.loads(self.vyre("join", code, "--name", name, "--port", 0, "--json").stdout)
         self.id, self.port = joined["device"], joined["port"]
         return self
+
+    def refusals_of_first_lease(self, session):
+        """Why the server turns each of its three connections away, if it does."""
+        asking = self.host.command(sys.executable, "-c", _LEASE, self.home, session)
+        return subprocess.check_output(asking, text=True).split()
 
     @property
     def pid(self):

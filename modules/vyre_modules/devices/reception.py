@@ -173,7 +173,7 @@ class Reception:
         return messages.Pong()
 
     async def _leased(self, line: Line, device: Principal, asked: messages.Leased) -> None:
-        if asked.part == "lease" and not await self._consented(device):
+        if not await self._consented(device):
             for stale in self._fleet.leases(device.id):  # Begun just as consent ended.
                 stale.end()
         lease = self._fleet.lease(asked.session)
