@@ -62,6 +62,7 @@ class Store:
         self._direct = direct  # The writer's own connection, without its thread.
         self._small_seconds = 0.0  # A moving average of how long a small commit takes.
         self._changes = direct.total_changes  # As of the last commit.
+        self._behind = False  # Whether the thread may still have a statement that was cancelled.
         self._path = path
         self._turn = asyncio.Lock()
         self._batch = _Batch()
@@ -117,13 +118,26 @@ class Store:
             self._peeker.execute(_READ_ONLY)
         return self._peeker.execute(sql, parameters).fetchall()
 
+    async def run(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """For whoever has the writer."""
+        self._behind = True
+        rows = await self.writer.execute_fetchall(sql, parameters)
+        self._behind = False
+        return list(rows)
+
+    async def run_briefly(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """`run`, without the trip to the thread unless a statement there must go first."""
+        if self._behind:
+            return await self.run(sql, parameters)
+        return self._direct.execute(sql, parameters).fetchall()
+
     async def begin(self) -> None:
         """Waits for the writer, and opens a savepoint. `end` must follow."""
         await self._turn.acquire()
         try:
             if not self.writer.in_transaction:
-                await self.writer.execute_fetchall("BEGIN IMMEDIATE")
-            await self.writer.execute_fetchall("SAVEPOINT work")
+                await self.run("BEGIN IMMEDIATE")  # It may wait for another program.
+            await self.run_briefly("SAVEPOINT work")
         except BaseException:
             # A cancelled statement still runs, so the writer is given up only behind it.
             await asyncio.shield(self._give_up_turn())
@@ -135,8 +149,8 @@ class Store:
         """Closes the savepoint, and hands the writer on."""
         try:
             if not keep:
-                await self.writer.execute_fetchall("ROLLBACK TO work")
-            await self.writer.execute_fetchall("RELEASE work")
+                await self.run("ROLLBACK TO work")
+            await self.run_briefly("RELEASE work")
         except sqlite3.Error:
             # SQLite ends the whole transaction on some errors, such as a full disk. The changes of
             # earlier writers are then gone, so their events must go too.
@@ -172,14 +186,14 @@ class Store:
         async with self._turn:
             await self._commit_batch()
             if rewrite:
-                await self.writer.execute_fetchall("VACUUM")
-            ((busy, _, _),) = await self.writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+                await self.run("VACUUM")
+            ((busy, _, _),) = await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
             raise Unavailable("Another program is reading the database.")
 
     async def _give_up_turn(self) -> None:
         try:
-            await self.writer.execute_fetchall("SELECT 1")
+            await self.run("SELECT 1")
         finally:
             self.append([], [])
             self._turn.release()

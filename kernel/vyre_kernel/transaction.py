@@ -38,21 +38,25 @@ class Transaction:
     async def rows(self, sql: str, *parameters: object) -> list[Row]:
         if not self.writable:
             return await self._store.read(sql, parameters)
+        await self._take_writer()
+        return await self._store.run(sql, parameters)
+
+    async def _take_writer(self) -> None:
         if not self.writing:
             await self._store.begin()
             self.writing = True
         elif not self._store.writer.in_transaction:
             raise unwritable()
-        return list(await self._store.writer.execute_fetchall(sql, parameters))
 
     async def row(self, sql: str, *parameters: object) -> Row | None:
         return next(iter(await self.rows(sql, *parameters)), None)
 
     async def few(self, sql: str, *parameters: object) -> list[Row]:
         """`rows`, for a few that an index finds. It reads on the event loop, so never scan."""
-        if self.writable:
-            return await self.rows(sql, *parameters)
-        return self._store.peek(sql, parameters)
+        if not self.writable:
+            return self._store.peek(sql, parameters)
+        await self._take_writer()
+        return await self._store.run_briefly(sql, parameters)
 
     async def execute(self, sql: str, *parameters: object) -> list[Row]:
         """Makes a change, and gives the rows of its RETURNING clause."""

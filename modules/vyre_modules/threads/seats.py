@@ -59,7 +59,7 @@ class NewSeat(Engine):
 
 
 async def of(work: ModuleWork, thread: str) -> list[Row]:
-    return await work.db.rows("SELECT * FROM thread_seats WHERE thread = ? ORDER BY number", thread)
+    return await work.db.few("SELECT * FROM thread_seats WHERE thread = ? ORDER BY number", thread)
 
 
 async def named(work: ModuleWork, thread: str, name: str | None) -> Row:

@@ -50,7 +50,7 @@ async def enqueue(
     work: ModuleWork, thread: str, to: Sequence[Row], asker: Sequence[str], message: JsonObject
 ) -> list[str]:
     """A message is shown where it is answered. Until then it is `queued`."""
-    ((waiting,),) = await work.db.rows("SELECT count(*) FROM thread_turns WHERE thread = ?", thread)
+    ((waiting,),) = await work.db.few("SELECT count(*) FROM thread_turns WHERE thread = ?", thread)
     if waiting >= QUEUED and message["author"] != VYRE:
         raise Limit(f"{QUEUED} messages wait in this chat, which is the limit.")
     message = work.scrubber.value({"id": new_id("m_"), "files": [], **message})
