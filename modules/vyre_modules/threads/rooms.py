@@ -1,6 +1,7 @@
 """Every chat in which something runs. It finds them again after a restart."""
 
 import asyncio
+import importlib
 from collections.abc import AsyncIterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 IDLE_PROVIDERS = 8  # Beyond this many, the one that has been idle longest sleeps early.
 _RETRY_SECONDS = 5
+_SERVING_A_PROVIDER = ("mcp", "vyre_adapters.http_pool")  # Its tools, then its first prompt.
 
 
 class Rooms:
@@ -75,6 +77,11 @@ class Rooms:
         finally:
             room.attached.set()
             del self.open[room.thread]
+
+    async def load_libraries(self) -> None:
+        """They take a second, which can pass while the first provider starts."""
+        for name in _SERVING_A_PROVIDER:
+            await asyncio.to_thread(importlib.import_module, name)
 
     def make_room(self) -> None:
         idle = [
