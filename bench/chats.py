@@ -4,40 +4,69 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 
+import httpx2
+
 from bench.kit import Row, memory, seconds
 from tests.harness.chats import Chat, add_account, install_providers
 from tests.harness.daemon import Daemon
-from tests.harness.models import Models, Pause, Say
+from tests.harness.models import Models, Pause, Say, offered
 from tests.harness.providers import installed
+from tests.harness.service import Request
 from vyre_adapters import sandbox
+from vyre_adapters.sandbox import sockets
 from vyre_adapters.sessions import install, launches
-from vyre_adapters.sessions.interface import SessionSpec
+from vyre_adapters.sessions.interface import MCP_URL, SessionSpec
 
-TURNS, CHATS = 15, 20
+TURNS, WARMING, CHATS = 45, 5, 20
 DELTAS_A_SECOND, STREAM_SECONDS = 50, 10
+REST_SECONDS = 0.05  # What a CLI does after its turn must not fall on the next one's time.
 
 
-def first_words(chat: Chat) -> list[float]:
-    times = []
-    with chat.person.stream("threads.follow", id=chat.id) as frames:
-        for _ in range(TURNS):
-            start = time.perf_counter()
-            chat.call("send", text="Hello.")
-            next(frame for frame in frames if frame["type"] == "text")
-            times.append(time.perf_counter() - start)
-            next(frame for frame in frames if frame["type"] == "turn_end")
-    return times
+Turn = Callable[[], Awaitable[float]]  # Gives the seconds until the first word.
 
 
-async def first_words_directly(folder: Path, models: Models) -> list[float]:
-    """The sandbox only keeps it off the network. Its socket leads straight to the model."""
+def posted(chat: Chat, verb: str, **arguments: str) -> bytes:
+    body = {"id": chat.id, **arguments}
+    request = chat.person.http.build_request("POST", f"/v1/call/threads.{verb}", json=body)
+    headers = b"".join(b"%b: %b\r\n" % header for header in request.headers.raw)
+    return b"POST %b HTTP/1.1\r\n%b\r\n%b" % (request.url.raw_path, headers, request.content)
+
+
+@asynccontextmanager
+async def through_vyre(chat: Chat, port: int) -> AsyncIterator[Turn]:
+    """Writes and reads bytes, as for the peer. An HTTP library's own time would count as Vyre's."""
+
+    async def turn() -> float:
+        start = time.perf_counter()
+        sending.write(message)
+        await frames.readuntil(b'"type":"text"')
+        took = time.perf_counter() - start
+        assert b" 200 OK" in await replies.readuntil(b'"turns"')
+        await frames.readuntil(b'"outcome":"done"')
+        return took
+
+    message = posted(chat, "send", text="Hello.")
+    replies, sending = await asyncio.open_connection("127.0.0.1", port)
+    frames, following = await asyncio.open_connection("127.0.0.1", port)
+    following.write(posted(chat, "follow"))
+    await frames.readuntil(b"\r\n\r\n")
+    with closing(sending), closing(following):
+        yield turn
+
+
+@asynccontextmanager
+async def driven_directly(
+    box: sandbox.Sandbox, instructions: Path, model: str, port: int
+) -> AsyncIterator[Turn]:
+    """The sandbox only keeps it off the network. Its socket leads straight to the model's port."""
 
     async def pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError):
@@ -46,31 +75,88 @@ async def first_words_directly(folder: Path, models: Models) -> list[float]:
         writer.close()
 
     async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        replies, requests = await asyncio.open_connection("127.0.0.1", models.port)
+        replies, requests = await asyncio.open_connection("127.0.0.1", port)
         with suppress(asyncio.CancelledError):
             await asyncio.gather(pipe(reader, requests), pipe(replies, writer))
 
-    launch = launches.claude(
-        SessionSpec(id="a", provider="claude", model="sonnet", workspace=""), ""
-    )
-    programs, program = install.located("claude", installed("claude"))
-    server = await asyncio.start_unix_server(forward, sock=sandbox.listen(folder / "door"))
-    (folder / "AGENTS.md").touch()
-    shown = {launches.INSTALL: programs, launches.INSTRUCTIONS: folder / "AGENTS.md"}
-    box = sandbox.Sandbox(
-        vyre_home=folder / "home", door=folder / "door", read_only=shown, env=launch.env
-    )
-    cli, times = await sandbox.spawn(box, [program, *launch.arguments]), []
-    turn = json.dumps({"type": "user", "message": {"role": "user", "content": "Hello."}})
-    for _ in range(TURNS):
+    async def turn() -> float:
+        said = json.dumps({"type": "user", "message": {"role": "user", "content": "Hello."}})
         start = time.perf_counter()
-        cli.stdin.write(turn.encode() + b"\n")
+        cli.stdin.write(said.encode() + b"\n")
         await cli.stdout.readuntil(b'"text_delta"')
-        times.append(time.perf_counter() - start)
+        took = time.perf_counter() - start
         await cli.stdout.readuntil(b'"type":"result"')
-    await sandbox.end(cli)
-    server.close()
-    return times
+        return took
+
+    assert box.door
+    launch = launches.claude(SessionSpec(id="a", provider="claude", model=model, workspace=""), "")
+    programs, program = install.located("claude", installed("claude"))
+    shown = {launches.INSTALL: programs, launches.INSTRUCTIONS: instructions}
+    server = await asyncio.start_unix_server(forward, sock=sandbox.listen(box.door))
+    box = replace(box, read_only=shown, env=launch.env)
+    cli = await sandbox.spawn(box, [program, *launch.arguments])
+    try:
+        yield turn
+    finally:
+        await sandbox.end(cli)
+        server.close()
+
+
+def lend_tools(session: Path, models: Models, request: Request) -> object:
+    """Answers as the model, and passes a starting CLI's MCP requests to the chat's own socket."""
+    if (request.method, request.target) != ("POST", "/mcp"):
+        return models.reply(request)
+    with (
+        sockets.address(session / "door") as address,
+        httpx2.Client(transport=httpx2.HTTPTransport(uds=address)) as client,
+    ):
+        reply = client.post(MCP_URL, content=request.body, headers=dict(request.headers))
+    return reply.status_code, reply.content, {"Content-Type": "application/json"}
+
+
+async def first_words(folder: Path, daemon: Daemon, chat: Chat, models: Models) -> list[Row]:
+    """The peer is launched as the chat's CLI is. The bare one lacks Vyre's tools and words."""
+    async with AsyncExitStack() as stack:
+        ours = await stack.enter_async_context(through_vyre(chat, daemon.port))
+        our_first, model = await ours(), chat.facts["agents"][0]["model"]
+        our_tools, (session,) = offered(models.prompts[-1].json), daemon.home.glob("sessions/s_*")
+
+        (folder / "AGENTS.md").touch()
+        box = sandbox.Sandbox(vyre_home=daemon.home, door=folder / "bare")
+        bare = await stack.enter_async_context(
+            driven_directly(box, folder / "AGENTS.md", model, models.port)
+        )
+        bare_first = await bare()
+
+        models.answer = partial(lend_tools, session, models)
+        (folder / "peer-home").mkdir()
+        (workspace,) = daemon.home.glob(f"**/{chat.workspace}/work")
+        box = replace(box, door=folder / "peer", home=folder / "peer-home", workspace=workspace)
+        peer = await stack.enter_async_context(
+            driven_directly(box, session / "config/AGENTS.md", model, models.port)
+        )
+        await peer()
+        assert offered(models.prompts[-1].json) == our_tools
+        models.answer = models.reply
+
+        times: dict[Turn, list[float]] = {ours: [], peer: [], bare: []}
+        for _ in range(TURNS):
+            for turn, taken in times.items():
+                await asyncio.sleep(REST_SECONDS)
+                taken.append(1000 * await turn())
+    warm, same, without = (median(taken[WARMING:]) for taken in times.values())
+    work, alone = "First word of a warm turn", "Claude Code driven directly, without Vyre's tools"
+    return [
+        Row(work, warm, "ms", "Claude Code driven directly, launched alike", same, at_most=1.5),
+        Row(work, warm, "ms", alone, without),
+        Row(
+            "First word of the daemon's first chat",
+            1000 * our_first,
+            "ms",
+            alone,
+            1000 * bare_first,
+        ),
+    ]
 
 
 class Beat(Pause):
@@ -112,14 +198,7 @@ def rows(folder: Path) -> Iterator[Row]:
         install_providers(daemon, "claude")
         add_account(owner, models)
 
-        chat = Chat(owner)
-        ours, theirs = first_words(chat), asyncio.run(first_words_directly(folder, models))
-        beside = "Claude Code driven directly"
-        warm = 1000 * median(ours[3:]), "ms", beside, 1000 * median(theirs[3:])
-        yield Row("First word of a warm turn", *warm, at_most=1.5)
-        yield Row(
-            "First word of the daemon's first chat", 1000 * ours[0], "ms", beside, 1000 * theirs[0]
-        )
+        yield from asyncio.run(first_words(folder, daemon, Chat(owner), models))
 
         chats = [Chat(owner) for _ in range(CHATS)]
         yield from streaming(daemon, chats, models)
