@@ -30,6 +30,7 @@ def ours(count: int) -> Callable[[str], bool]:
         policy.add(Grant(str(number), link, frozenset({"read"}), f"files/{folder}"))
 
     def allows(folder: str) -> bool:
+        policy.outright.clear()  # Each decision is worked out afresh, as Cedar's is.
         needs = (Need("read", f"files/{folder}/report"),)
         return authorize(policy, chain, Kind.READ, needs, 0).effect is Effect.ALLOW
 

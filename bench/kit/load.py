@@ -16,7 +16,7 @@ def rate(
     body: object,
     expect: str,
     connections: int,
-    seconds: int = 2,
+    seconds: int = 1,
     within: Sequence[str] = (),
 ) -> float:
     """Replies a second. Each must have status 200 and hold `expect`. `within` runs wrk."""

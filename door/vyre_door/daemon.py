@@ -137,6 +137,7 @@ def _listening(
             write_durably(state_file, to_json(state))
             stack.callback(state_file.unlink, missing_ok=True)
             gc.freeze()  # What start-up built stays, so collections need not look at it.
+            gc.set_threshold(20_000)  # Above what the calls of one commit keep alive together.
             structlog.get_logger().info("listening", **state)
             report(state)
 

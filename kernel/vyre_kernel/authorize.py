@@ -50,9 +50,10 @@ def authorize(policy: Policy, chain: Chain, kind: Kind, needs: Sequence[Need], n
     used_up = ""
     metered: dict[str, Grant] = {}
     for need in needs:
-        covering = prefixes(need.resource)
         for link in chain.links:
-            grants = _applicable(policy, link, need, covering, now)
+            if (link, need.action, need.resource) in policy.outright:
+                continue
+            grants = _applicable(policy, link, need, now)
             if grants is None:
                 continue
             if not grants:
@@ -74,11 +75,9 @@ def authorize(policy: Policy, chain: Chain, kind: Kind, needs: Sequence[Need], n
     return Verdict(Effect.ASK if asks else Effect.ALLOW, asks, charges)
 
 
-def _applicable(
-    policy: Policy, link: str, need: Need, covering: list[str], now: int
-) -> list[Grant] | None:
+def _applicable(policy: Policy, link: str, need: Need, now: int) -> list[Grant] | None:
     """The link's grants that apply to the need, or None if one allows it with nothing to count."""
-    found = []
+    found, covering = [], prefixes(need.resource)
     for subject in policy.subjects.get(link, ()):
         by_prefix = policy.index.get((subject, need.action))
         if not by_prefix:
@@ -90,6 +89,8 @@ def _applicable(
                 if grant.conditions and not grant.met_by(link, need):
                     continue
                 if grant.effect == "allow" and not (grant.rate or grant.budget or grant.parent):
+                    if not grant.conditions and grant.fields is None and grant.expires is None:
+                        policy.remember(link, need)
                     return None
                 found.append(grant)
     return found

@@ -8,6 +8,7 @@ import msgspec
 
 SELF = "$self"  # In a condition: the link that is being judged.
 Scalar = str | int
+_REMEMBERED, _REMEMBERED_LENGTH = 4096, 256
 
 
 class Need(NamedTuple):
@@ -89,9 +90,24 @@ class Policy:
         self.grants: dict[str, Grant] = {}
         self.index: dict[tuple[str, str], dict[str, list[Grant]]] = {}
         self.spent: dict[tuple[str, str], tuple[int, int]] = {}  # (grant, meter): (window, amount)
+        # (link, action, resource) that a grant with no terms was found to allow. It only saves
+        # looking again, and is forgotten whenever anything is taken away.
+        self.outright: set[tuple[str, str, str]] = set()
 
     def admit(self, link: str, *roles: str) -> None:
+        if link in self.subjects:
+            self.dismiss(link)
         self.subjects[link] = (*roles, link)
+
+    def dismiss(self, link: str) -> None:
+        self.subjects.pop(link, None)
+        self.outright.clear()
+
+    def remember(self, link: str, need: Need) -> None:
+        if len(self.outright) == _REMEMBERED:
+            self.outright.clear()
+        if len(need.resource) <= _REMEMBERED_LENGTH:
+            self.outright.add((link, need.action, need.resource))
 
     def add(self, grant: Grant) -> None:
         self.grants[grant.id] = grant
@@ -100,6 +116,7 @@ class Policy:
             by_prefix.setdefault(grant.resource, []).append(grant)
 
     def remove(self, grant_id: str) -> None:
+        self.outright.clear()
         if grant := self.grants.pop(grant_id, None):
             for action in grant.actions:
                 by_prefix = self.index[grant.subject, action]

@@ -174,7 +174,7 @@ class Identity:
     def _remember(self, row: Row) -> None:
         self.principals[row["id"]] = principal = _principal(row)
         if row["revoked"]:
-            self._access.policy.subjects.pop(row["id"], None)
+            self._access.policy.dismiss(row["id"])
         else:
             self._access.policy.admit(row["id"], *principal.roles)
 
