@@ -104,6 +104,6 @@ def test_a_chat_resumes_after_a_reboot_and_repeats_no_turn(daemon, owner, models
 def test_a_provider_that_is_not_installed_names_the_command_that_installs_it(daemon, owner, models):
     assert "vyre providers add" in owner.error("threads.add")["message"]
     add_account(owner, models)
-    failed = daemon.vyre("chat", "new", "Hello.", check=False)
+    failed = daemon.vyre("chat", "new", "--provider", "claude", "Hello.", check=False)
     assert failed.returncode == 1 and "vyre providers install claude" in failed.stderr
     assert "Choose from" in daemon.vyre("providers", "install", "gemini", check=False).stderr

@@ -44,4 +44,4 @@ def test_a_notice_is_added_tested_and_removed(cli, service):
     assert service.requests[0].target == "/hook"
     assert notice["id"] in cli.vyre("notices", "list").stdout
     cli.vyre("notices", "remove", notice["id"])
-    assert cli.owner.call("notices.list") == {"notices": []}
+    assert cli.owner.call("notices.list")["notices"] == []

@@ -159,7 +159,8 @@ class Lease:
         await self._batches.join()  # The cursor is the one that is stored.
         await self._sync()
         line.send(messages.Open(self._spec, self._cursor))
-        self._orders = orders = asyncio.Queue()
+        self._orders = asyncio.Queue()
+        orders = self._orders
         for command in self._unsettled:
             orders.put_nowait(command)
         while command := await orders.get():
