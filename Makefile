@@ -14,7 +14,7 @@ test: .venv/dev.stamp
 	@scripts/install-programs $$(cat tests/programs.txt)
 	@scripts/install-node-tools
 	@$(BIN)/python -m vyre_adapters.sessions.install .tools/providers
-	$(BIN)/pytest -n 2 -m "not soak" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not soak" $(ARGS)
 
 soak: .venv/dev.stamp  ## The long runs, and the property tests with many more examples.
 	$(BIN)/pytest -n 2 -m "hypothesis or soak" --hypothesis-profile soak --timeout 0 $(ARGS)

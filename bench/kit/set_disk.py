@@ -1,0 +1,23 @@
+"""`vyred` on a simulated disk: in place of each commit's sync, it sleeps for a set time.
+
+Usage: python set_disk.py MILLISECONDS [the options of vyred]
+"""
+
+import sys
+import time
+
+from vyre_door import daemon
+from vyre_kernel import store
+
+seconds, finish = float(sys.argv.pop(1)) / 1000, store.Store._finish
+
+
+def finish_and_sleep(self: store.Store, statements: list[store.Statement]) -> float:
+    took = finish(self, statements)
+    time.sleep(seconds)
+    return took + seconds
+
+
+store._PRAGMAS = store._PRAGMAS.replace("synchronous = FULL", "synchronous = OFF")
+store.Store._finish = finish_and_sleep
+daemon.main()
