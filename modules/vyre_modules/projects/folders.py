@@ -15,7 +15,7 @@ from typing import Annotated, BinaryIO
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
-from vyre_kernel.contract import Invalid
+from vyre_kernel.contract import Invalid, NotFound
 from vyre_modules.projects import bounds
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -77,7 +77,10 @@ def as_text(content: bytes, size: int) -> Text:
 @contextmanager
 def _inside(root: Path, folder: str, path: str, create: bool = False) -> Iterator[int]:
     """Opens `folder` one step at a time. A fault, in the block too, is reported for `path`."""
-    descriptor = os.open(root, _FOLDER)
+    try:
+        descriptor = os.open(root, _FOLDER)
+    except FileNotFoundError:
+        raise NotFound("the workspace was removed meanwhile") from None
     try:
         for part in filter(None, folder.split("/")):
             if create:
