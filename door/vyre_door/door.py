@@ -178,6 +178,8 @@ class Door:
             stands = space.identity.standing(call.chain)
 
             def still_allowed() -> bool:
+                if call.tool.name not in space.tools.by_name:
+                    return False
                 now = space.clock()
                 verdict = authorize(space.policy, call.chain, Kind.READ, needs, now)
                 if verdict.effect is Effect.ALLOW:

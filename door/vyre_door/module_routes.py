@@ -1,6 +1,6 @@
 """The routes that modules declare, in front of the web app's pages."""
 
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from vyre_door import registry
 from vyre_door.door import Door
 from vyre_kernel.errors import NotFound
+from vyre_kernel.module import Module
 
 
 def with_pages(door: Door) -> ASGIApp:
@@ -18,14 +19,21 @@ def with_pages(door: Door) -> ASGIApp:
             raise NotFound("no such route")
         await pages()({name: scope[name] for name in scope if name != "router"}, receive, send)
 
-    routes = [
-        Route(
-            route.path,
-            partial(route.handler, space.gateways[name]),
-            methods=route.methods,
-            max_body_size=route.most_bytes,
-        )
-        for name, module in space.modules.items()
-        for route in module.routes
-    ]
-    return Router(routes, redirect_slashes=False, default=otherwise)
+    @lru_cache(maxsize=1)  # Modules come and go while the daemon runs.
+    def router(*modules: Module) -> Router:
+        routes = [
+            Route(
+                route.path,
+                partial(route.handler, space.gateways[module.name]),
+                methods=route.methods,
+                max_body_size=route.most_bytes,
+            )
+            for module in modules
+            for route in module.routes
+        ]
+        return Router(routes, redirect_slashes=False, default=otherwise)
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        await router(*space.modules.values())(scope, receive, send)
+
+    return serve

@@ -43,6 +43,7 @@ from vyre_kernel.home import write_durably
 from vyre_kernel.identity import Identity, Principal, fingerprint
 from vyre_kernel.jobs import Jobs
 from vyre_kernel.kinds import ALWAYS_ASK, Kind
+from vyre_kernel.loader import Loader
 from vyre_kernel.log import Log
 from vyre_kernel.module import Module
 from vyre_kernel.notifier import Notifier

@@ -19,6 +19,8 @@ _AT_ONCE = 32
 _TRIES_WHEN_BROKEN = 10
 _LONGEST_RETRY = 5 * limits.MINUTE
 _LONGEST_SLEEP = limits.HOUR  # Timers stand still while a machine sleeps; due times do not.
+_SOONEST = """SELECT * FROM jobs WHERE +module IN (SELECT value FROM json_each(?))
+              ORDER BY due, rowid LIMIT ?"""
 _DONE = "DELETE FROM jobs WHERE id = ?"
 
 
@@ -26,6 +28,7 @@ class Jobs:
     def __init__(self, space: "Space") -> None:
         self._space = space
         self._changed = asyncio.Event()
+        self.wake = self._changed.set
         self._running: set[str] = set()
 
     async def schedule(
@@ -45,7 +48,7 @@ class Jobs:
             *(new_id("j_"), work.module, key, to_json(chain.links), tool),
             *(work.scrubber.encode(arguments)[1], work.now if due is None else due),
         )
-        work.db.on_commit(self._changed.set)
+        work.db.on_commit(self.wake)
 
     async def cancel(self, work: ModuleWork, key: str) -> None:
         await work.db.execute("DELETE FROM jobs WHERE module = ? AND key = ?", work.module, key)
@@ -55,8 +58,8 @@ class Jobs:
         while True:
             self._changed.clear()
             wait, busy = _LONGEST_SLEEP, set(self._running)
-            soonest = "SELECT * FROM jobs ORDER BY due, rowid LIMIT ?"
-            for job in await space.store.read(soonest, (_AT_ONCE + 1,)):
+            loaded = to_json(list(space.modules)).decode()  # The others' jobs wait for them.
+            for job in await space.store.read(_SOONEST, (loaded, _AT_ONCE + 1)):
                 if job["due"] > space.clock():
                     wait = min(wait, job["due"] - space.clock())
                 elif job["id"] not in busy and len(self._running) < _AT_ONCE:

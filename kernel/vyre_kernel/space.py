@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from vyre_kernel import roles, schema
+from vyre_kernel import schema
 from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
@@ -26,13 +26,13 @@ from vyre_kernel.holds import Holds
 from vyre_kernel.home import Home, Keyring
 from vyre_kernel.identity import Identity
 from vyre_kernel.jobs import Jobs
+from vyre_kernel.loader import Loader
 from vyre_kernel.log import Log
 from vyre_kernel.module import Announced, Module
 from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules
 from vyre_kernel.scrub import Scrubber
 from vyre_kernel.store import Store
-from vyre_kernel.subscriptions import Subscription
 from vyre_kernel.tool_lists import ToolLists
 from vyre_kernel.tools import Tool, Toolbox
 from vyre_kernel.transaction import Transaction, Work
@@ -83,6 +83,7 @@ class Space:
         self.flows = Flows(self)
         self.ready = asyncio.Event()  # Set once every module is up.
         self.background = Gateway(self, "kernel")
+        self.loader = Loader(self)
         self.gateways: dict[str, Gateway] = {}
         self.modules: dict[str, Module] = {}
         self.services: dict[str, dict[type, object]] = {}
@@ -128,12 +129,10 @@ class Space:
         async with AsyncExitStack() as stack:
             for module in modules:
                 await self.store.migrate(module.name, module.migrations)
-                self._admit(module)
+                self.loader.equip(module)
+                self.loader.admit(module)
             for module in modules:
-                for life in module.lives:
-                    starting = self.gateways[module.name].work(writable=False)
-                    state = await stack.enter_async_context(life(starting))
-                    self.services[module.name][type(state)] = state
+                await self.loader.bring_to_life(module, stack)
             await self.entrance.offer_setup()
             for gateway in (*self.gateways.values(), self.background):
                 stack.push_async_callback(gateway.stop)
@@ -150,27 +149,6 @@ class Space:
         self.worker.stopping = True
         self.holds.changes.close()
         self.access.narrowed.close()
-
-    def _admit(self, module: Module) -> None:
-        if module.name in self.modules or module.name == "kernel":
-            raise CannotStart(f"Two modules are named {module.name}. Uninstall one.")
-        self.gateways[module.name] = gateway = Gateway(self, module.name)
-        offered = (
-            self.front,
-            *(self.about, self.access, self.approvals, self.asking, self.blobs, self.egress),
-            *(self.entrance, self.holds, self.identity, self.keyring.seal, self.log, self.passkeys),
-            *(gateway, self.flows, self.jobs, self.rules, self.tool_lists, self.tools, self.vault),
-        )
-        self.modules[module.name] = module
-        self.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
-        self.policy.admit(module.link, roles.MODULE)
-        self.events |= module.events
-        self.log.wording |= module.wording
-        for grant in module.grants:
-            self.policy.add(grant)
-        for handler, types in module.subscriptions:
-            self.background.start(Subscription(self, module.name, handler, types).run())
-        self.tools.add(module.tools)
 
     async def _recover(self, fault: str) -> None:
         """Starts a new epoch, in which nothing that the lost history may have ended is live."""
