@@ -1,0 +1,93 @@
+"""One agent floods the daemon over many connections, while a person works."""
+
+import asyncio
+import re
+import time
+from statistics import median
+from typing import NamedTuple
+
+from tests.harness.files import put
+from tests.trust.stalling import head, request
+
+CONNECTIONS = 64
+TOOLS = ["system.echo", "records.list", "records.count", "records.add", "files.search"]
+
+
+class Wait(NamedTuple):
+    """Of the person's slowest kind of request, at the median."""
+
+    overtaken: float  # By how many of the agent's calls.
+    seconds: float
+
+
+class Office:
+    """A Space with enough in it to make searches and lists expensive."""
+
+    def __init__(self, owner):
+        self.port, agent = owner.daemon.port, owner.add_agent("noisy", tools=TOOLS)
+        rows = "".join(f"Client {number},{'words ' * 40}\n" for number in range(20_000))
+        imported = owner.http.post(
+            "/v1/upload/records.import",
+            params={"args": '{"name": "Leads", "kinds": {"Notes": "text"}}'},
+            content="Name,Notes\n" + rows,
+        )
+        assert imported.status_code == 200, imported.text
+        for number in range(2):
+            file = put(owner, f"minutes {number}.txt", b"The meeting went on. " * 50_000)
+        nowhere = [{"field": "notes", "op": "contains", "value": "nowhere"}]
+        self.floods = {
+            "cheap calls": request(agent, "system.echo", text="Again"),
+            "writes": request(agent, "records.add", type="Leads", values={"name": "Again"}),
+            "large calls": request(agent, "system.echo", text="Again", more=[{"a": 1}] * 45_000),
+            "big lists": request(agent, "records.list", type="Leads", limit=500),
+            "scans": request(agent, "records.count", type="Leads", where=nowhere),
+            "searches": request(agent, "files.search", query="nowhere"),
+        }
+        self.work = [
+            request(owner, "tasks.list"),
+            request(owner, "records.add", type="Leads", values={"name": "A new lead"}),
+            request(owner, "files.read", id=file["id"], length=100),
+            head(owner, "/", 0, "GET"),
+        ]
+
+    def wait(self, flood, rounds=5):
+        """What the person's requests suffer under one of `floods`, or under None."""
+        return asyncio.run(self._measure(self.floods.get(flood), rounds))
+
+    async def _measure(self, flood, rounds):
+        self._answered, self._flooding = 0, True
+        async with asyncio.TaskGroup() as group:
+            person = await asyncio.open_connection("127.0.0.1", self.port)
+            for words in self.work:
+                await _exchange(*person, words)
+            under_way = asyncio.Event()
+            for _ in range(CONNECTIONS if flood else 0):
+                group.create_task(self._flood(flood, under_way))
+            if flood:
+                await under_way.wait()
+            waits = [[await self._time(person, words) for _ in range(rounds)] for words in self.work]
+            self._flooding = False
+            person[1].close()
+        return Wait(*map(max, zip(*(map(median, zip(*each, strict=True)) for each in waits), strict=True)))
+
+    async def _time(self, person, words):
+        before, start = self._answered, time.perf_counter()
+        assert await _exchange(*person, words) == 200
+        return Wait(self._answered - before, time.perf_counter() - start)
+
+    async def _flood(self, words, under_way):
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        while self._flooding:
+            assert await _exchange(reader, writer, words) in (200, 422)
+            self._answered += 1
+            if self._answered >= 4:
+                under_way.set()
+        writer.close()
+
+
+async def _exchange(reader, writer, words):
+    """The status of the reply."""
+    writer.write(words)
+    lines = await reader.readuntil(b"\r\n\r\n")
+    await reader.readexactly(int(re.search(rb"content-length: (\d+)", lines)[1]))
+    return int(lines.split()[1])
