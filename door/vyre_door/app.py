@@ -131,10 +131,9 @@ class App:
     ) -> None:
         path, upload = scope["path"], None
         if path.startswith(_CALL):
-            tool, body = (
-                path[len(_CALL) :],
-                await wire.read_body(headers, receive, limits.BODY_BYTES),
-            )
+            known = self._door.space.tools.by_name.get(tool := path[len(_CALL) :])
+            needed = known.most_bytes if known else limits.ARGUMENT_BYTES
+            body = await wire.read_body(headers, receive, limits.BODY_BYTES, needed)
         else:
             query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
             tool, body = path[len(_UPLOAD) :], query.get("args", "").encode()

@@ -40,7 +40,7 @@ class _Server(uvicorn.Server):
     def __init__(self, app: App, space: Space, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=PacedProtocol,
             ws="none",
             lifespan="off",
             interface="asgi3",

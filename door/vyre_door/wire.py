@@ -20,7 +20,8 @@ _STALL_SECONDS = 120
 _KEEP_ALIVE_SECONDS = 25  # Proxies drop a connection that is silent for a minute.
 
 
-async def read_body(headers: Headers, receive: Receive, most: int) -> bytes:
+async def read_body(headers: Headers, receive: Receive, most: int, needed: int = 0) -> bytes:
+    """Given `needed`, it stops once it has more than that, for the door to refuse and record."""
     if int(headers.get(b"content-length", 0)) > most:
         raise _too_large(most)
     parts, size = [], 0
@@ -31,7 +32,7 @@ async def read_body(headers: Headers, receive: Receive, most: int) -> bytes:
         parts.append(message.get("body", b""))
         if (size := size + len(parts[-1])) > most:
             raise _too_large(most)
-        if not message.get("more_body"):
+        if not message.get("more_body") or 0 < needed < size:
             return b"".join(parts)
 
 

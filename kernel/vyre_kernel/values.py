@@ -39,6 +39,9 @@ def iso_time(milliseconds: int) -> str:
 def parse_untrusted(raw: bytes, most_values: int = limits.JSON_VALUES) -> object:
     """Parses JSON from outside, within the limits on nesting and on the number of values."""
     too_deep = f"The JSON is nested more than {limits.NESTING} levels deep."
+    too_many = f"The JSON holds more than {most_values:,} values."
+    if len(raw) > 2 * most_values and _surely_holds_more(raw, most_values):
+        raise TooLarge(too_many)
     try:
         value = from_json(raw)
     except RecursionError:
@@ -54,8 +57,20 @@ def parse_untrusted(raw: bytes, most_values: int = limits.JSON_VALUES) -> object
             return value
         count += sum(map(len, nests))
         if count > most_values:
-            raise TooLarge(f"The JSON holds more than {most_values:,} values.")
+            raise TooLarge(too_many)
         level = [
             item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)
         ]
     raise Invalid(too_deep)
+
+
+def _surely_holds_more(raw: bytes, most: int) -> bool:
+    """Counts without parsing, which can take thirty times the text's size in memory."""
+
+    def too_many(text: bytes) -> bool:
+        return max(text.count(b","), text.count(b"]") + text.count(b"}")) > most + 1
+
+    if not too_many(raw):
+        return False
+    pieces = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most + 2)
+    return len(pieces) > 4 * most + 2 or too_many(b"".join(pieces[::2]))  # A key and a text each.

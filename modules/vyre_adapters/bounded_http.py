@@ -1,7 +1,8 @@
-"""Serves HTTP to a caller that is not trusted, with no proxy between. Past a limit, it is cut."""
+"""Serves HTTP to a caller that may be slow or hostile. Past a limit, it is cut."""
 
 import asyncio
 from collections.abc import Callable
+from time import monotonic
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -46,17 +47,30 @@ class BoundedProtocol(HttpToolsProtocol):
 
 
 class _Deadline:
+    """It only moves later, so one timer serves many requests, and looks again when it rings."""
+
     def __init__(self, missed: Callable[[], None]) -> None:
         self._missed = missed
         self._timer: asyncio.TimerHandle | None = None
+        self.due: float | None = None
 
     def set(self, seconds: float) -> None:
-        self.clear()
-        self._timer = asyncio.get_running_loop().call_later(seconds, self._missed)
+        self.due = monotonic() + seconds
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._ring)
 
-    def clear(self) -> None:
+    def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def _ring(self) -> None:
+        self._timer = None
+        if self.due is None:
+            return
+        if (left := self.due - monotonic()) > 0:
+            self.set(left)
+        else:
+            self._missed()
 
 
 class PacedProtocol(BoundedProtocol):
@@ -72,11 +86,11 @@ class PacedProtocol(BoundedProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         for deadline in (self._for_head, self._for_body, self._for_reader):
-            deadline.clear()
+            deadline.cancel()
         super().connection_lost(exc)
 
     def on_headers_complete(self) -> None:
-        self._for_head.clear()
+        self._for_head.due = None
         self._await_step()
         super().on_headers_complete()
 
@@ -87,7 +101,7 @@ class PacedProtocol(BoundedProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._for_body.clear()
+        self._for_body.due = None
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -100,7 +114,7 @@ class PacedProtocol(BoundedProtocol):
         super().pause_writing()
 
     def resume_writing(self) -> None:
-        self._for_reader.clear()
+        self._for_reader.due = None
         super().resume_writing()
 
     def _await_step(self) -> None:
