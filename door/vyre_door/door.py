@@ -1,6 +1,6 @@
 """`Door.call`: the one path by which any tool runs."""
 
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -8,6 +8,7 @@ import structlog
 
 from vyre_door import streams
 from vyre_door.repeats import Repeats
+from vyre_door.turns import Turn, Turns
 from vyre_kernel import limits
 from vyre_kernel.authorize import Effect, Verdict, authorize
 from vyre_kernel.call import Along, Call, Reply
@@ -35,6 +36,7 @@ class Door:
         self.space = space
         self._repeats = Repeats(space.keyring.seal)
         self._denials = limits.RateLimit(limits.DENIALS_PER_MINUTE, "refused calls")
+        self._turns = Turns()
         space.door = self
 
     async def call(
@@ -51,17 +53,26 @@ class Door:
         """Checks, decides, runs and records one call. Raises a `VyreError` with scrubbed words."""
         space, asked, decision = self.space, _Asked(name[:100]), new_decision()
         db = parent.db if parent else space.transaction(writable=False)
-        statements, call = db.statements, None
+        statements, call, turn = db.statements, None, None
         try:
+            if not chain.delegated:
+                self._turns.saw_person()
+            elif parent is None and body is None:
+                turn = await self._take_turn(chain, name, arguments)
             if space.policy.paused and chain.delegated:
                 signer = "an owner" if space.access.recovered else "an owner or admin"
                 raise Unavailable(f"Agents are paused until {signer} signs `vyre resume`.")
             if (tool := space.tools.by_name.get(name)) is None:
                 raise NotFound("no such tool")
             call = Call(space, tool, db, chain, decision)
+            call.turn = parent.turn if parent else turn
             call.preparing, call.body, call.along = bool(parent and parent.preparing), body, along
             return await self._serve(call, asked, arguments, key, parent is not None)
         except BaseException as failure:
+            if call:
+                call.step_aside()
+            elif turn:
+                turn.end()
             if parent is None:
                 await db.rollback()
             elif db.statements != statements:
@@ -73,6 +84,13 @@ class Door:
         finally:
             if call:
                 call.ended = True
+
+    def _take_turn(
+        self, chain: Chain, name: str, arguments: bytes | JsonObject
+    ) -> Awaitable[Turn | None]:
+        tool = self.space.tools.by_name.get(name)
+        large = isinstance(arguments, bytes) and len(arguments) > limits.LARGE_CALL_BYTES
+        return self._turns.take(chain.asker, reads=bool(tool and not tool.writes), large=large)
 
     async def _serve(
         self, call: Call, asked: _Asked, raw: bytes | JsonObject, key: str | None, nested: bool
@@ -164,6 +182,7 @@ class Door:
         return await call.tool.handler(call, parsed)
 
     async def _answer(self, call: Call, result: object, needs: Sequence[Need]) -> Reply:
+        call.step_aside()
         if isinstance(result, After):
             await call.db.commit()
             call.db.writable = False
@@ -218,6 +237,7 @@ class Door:
                 await self._repeats.remember(call, request, hold=hold["id"])
             held = {name: hold[name] for name in ("id", "digest", "state")}
             held["url"] = space.holds.url(hold["id"])
+            call.step_aside()
             return await _conclude(call, Reply(call.decision, to_json(held), held=held))
 
     async def _record_failure(

@@ -54,6 +54,12 @@ class TheDoor(Protocol):
     ) -> Reply: ...
 
 
+class Turn(Protocol):
+    """A place among the few calls of one agent that are worked on at once."""
+
+    def end(self) -> None: ...
+
+
 class ModuleWork(Work):
     """Work done by a module, which can reach the services that it declared."""
 
@@ -76,6 +82,7 @@ class Call(ModuleWork):
     body: AsyncIterable[bytes] | None = None  # What is being uploaded, if the tool takes that.
     along: Along | None = None
     recorded: JsonObject = {}  # The arguments, as the log and the rules see them.
+    turn: Turn | None = None
     preparing = False
     reached_out = False
     ended = False
@@ -86,6 +93,12 @@ class Call(ModuleWork):
         super().__init__(space, tool.module, db, chain, decision or new_decision())
         self.tool = tool
         self.attached: list[Staged] = []
+
+    def step_aside(self) -> None:
+        """Lets the caller's next call begin. A tool does this before it waits for long."""
+        if turn := self.turn:
+            self.turn = None
+            turn.end()
 
     def judge(self, *needs: Need, arguments: JsonObject | None = None) -> Verdict:
         """Authorizes this tool's kind over `needs`, and raises unless it is allow or ask.

@@ -51,6 +51,7 @@ class Permit:
         if self._call.db.writing:
             raise RuntimeError("nothing may hold the writer across the network")
         self._used = self._call.reached_out = True
+        self._call.step_aside()
 
 
 class Egress:

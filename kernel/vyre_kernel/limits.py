@@ -13,6 +13,8 @@ BODY_BYTES = 26 * MIB  # The largest mail that common providers accept, in base6
 SIGN_IN_BYTES = 64 * KIB  # A passkey's reply, with an attestation chain, is a few KiB.
 NESTING = 32
 JSON_VALUES = 100_000
+CALLS_AT_ONCE = 2  # Worked on, for each agent or Flow: half of the database's readers.
+LARGE_CALL_BYTES = 16 * KIB  # Reading arguments of this size can take a millisecond.
 
 OPEN_HOLDS = 500  # For each agent or person, so that one asker cannot crowd out another.
 HOLDS_PER_PROOF = 100

@@ -1,1 +1,38 @@
 """What a team needs before it trusts Vyre with its data. The machinery is in tests/trust/."""
+
+import pytest
+
+from tests.trust.crashes import survive_kills
+from tests.trust.flatness import endure, growing
+from tests.trust.load import Load
+from tests.trust.noise import CONNECTIONS, Office
+
+MINUTE = 60
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.soak)])
+def test_a_kill_loses_nothing_acknowledged_and_repeats_no_send(daemon, kills):
+    print(survive_kills(Load(daemon), kills))
+
+
+@pytest.mark.soak
+def test_half_an_hour_among_stalled_clients_leaves_the_daemon_no_larger(daemon):
+    """The warm-up outlasts the longest wait for a stalled client, which only the daemon cuts."""
+    load = Load(daemon)
+    load.add_chat()
+    thirds = endure(load, warm_up=7 * MINUTE, seconds=23 * MINUTE, pause=0.2)
+    print(thirds, load.counts, len(load.decisions) + len(load.marks), "calls")
+    assert growing(thirds) == []
+
+
+def test_seconds_among_stalled_clients_leave_the_daemon_no_larger(daemon):
+    thirds = endure(Load(daemon), warm_up=1, seconds=2, pause=0.01, patience=0.2)
+    assert growing(thirds) == [], thirds
+
+
+def test_a_noisy_agent_does_not_starve_a_person(owner):
+    """Served in order of arrival, the person would wait for every connection, and many times."""
+    office = Office(owner)
+    overtaken = {flood: office.wait(flood, rounds=3).overtaken for flood in CONNECTIONS}
+    print(overtaken)
+    assert all(overtaken[flood] < CONNECTIONS[flood] for flood in CONNECTIONS), overtaken

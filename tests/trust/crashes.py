@@ -39,12 +39,12 @@ class Auditor:
         seen, self.known = self.known.size if self.known else 0, newest
         assert newest.size > seen, "the log has shrunk"
         for line in map(json.loads, lines[seen:-1]):
-            if line["event"]["type"] in ("call.allowed", "call.asked"):
-                self.decisions.add(line["event"]["decision"])
+            event = line["event"]
+            if event["type"] in ("call.allowed", "call.asked"):
+                self.decisions.add(event["decision"])
                 self.marks.update(MARK.findall(json.dumps(line["data"])))
-            elif line["event"]["type"] == "record.added":  # A record's values are never logged.
-                if line["event"]["decision"] in self.decisions:
-                    self.marks.add(line["event"]["resource"].rpartition("/")[2])
+            elif event["type"] == "record.added" and event["decision"] in self.decisions:
+                self.marks.add(event["resource"].rpartition("/")[2])  # Its values are not logged.
 
     def _finish_what_waits(self):
         """As its owner would after a crash. True once no hold is open and no Flow runs."""

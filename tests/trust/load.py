@@ -20,7 +20,14 @@ from tests.harness.programs import program
 from tests.harness.service import Service
 from tests.harness.smtp import MailServer
 
-TOOLS = ["system.echo", "gate.request", "shop.order", "records.add", "records.update", "records.list"]
+TOOLS = [
+    "system.echo",
+    "gate.request",
+    "shop.order",
+    "records.add",
+    "records.update",
+    "records.list",
+]
 PAGES = ["/", "/tasks", "/records", "/files", "/flows", "/log", "/team", "/connections"]
 MCP = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
 MARK = re.compile(r"(?:yes|no)x\d+x")  # A request says in its words whether the owner will sign it.

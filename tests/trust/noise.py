@@ -9,7 +9,10 @@ from typing import NamedTuple
 from tests.harness.files import put
 from tests.trust.stalling import head, request
 
-CONNECTIONS = 64
+CONNECTIONS = {  # For each flood.
+    **dict.fromkeys(["large calls", "big lists", "scans", "searches"], 64),
+    **dict.fromkeys(["cheap calls", "writes"], 512),
+}
 TOOLS = ["system.echo", "records.list", "records.count", "records.add", "files.search"]
 
 
@@ -25,7 +28,7 @@ class Office:
 
     def __init__(self, owner):
         self.port, agent = owner.daemon.port, owner.add_agent("noisy", tools=TOOLS)
-        rows = "".join(f"Client {number},{'words ' * 40}\n" for number in range(20_000))
+        rows = "".join(f"Client {number},{'words ' * 40}\n" for number in range(10_000))
         imported = owner.http.post(
             "/v1/upload/records.import",
             params={"args": '{"name": "Leads", "kinds": {"Notes": "text"}}'},
@@ -38,7 +41,7 @@ class Office:
         self.floods = {
             "cheap calls": request(agent, "system.echo", text="Again"),
             "writes": request(agent, "records.add", type="Leads", values={"name": "Again"}),
-            "large calls": request(agent, "system.echo", text="Again", more=[{"a": 1}] * 45_000),
+            "large calls": request(agent, "system.echo", text="Again", more=[{"a": 1}] * 10_000),
             "big lists": request(agent, "records.list", type="Leads", limit=500),
             "scans": request(agent, "records.count", type="Leads", where=nowhere),
             "searches": request(agent, "files.search", query="nowhere"),
@@ -52,7 +55,7 @@ class Office:
 
     def wait(self, flood, rounds=5):
         """What the person's requests suffer under one of `floods`, or under None."""
-        return asyncio.run(self._measure(self.floods.get(flood), rounds))
+        return asyncio.run(self._measure(flood, rounds))
 
     async def _measure(self, flood, rounds):
         self._answered, self._flooding = 0, True
@@ -61,19 +64,23 @@ class Office:
             for words in self.work:
                 await _exchange(*person, words)
             under_way = asyncio.Event()
-            for _ in range(CONNECTIONS if flood else 0):
-                group.create_task(self._flood(flood, under_way))
+            for _ in range(CONNECTIONS.get(flood, 0)):
+                group.create_task(self._flood(self.floods[flood], under_way))
             if flood:
                 await under_way.wait()
-            waits = [[await self._time(person, words) for _ in range(rounds)] for words in self.work]
+            waits = [await self._typical(person, words, rounds) for words in self.work]
             self._flooding = False
             person[1].close()
-        return Wait(*map(max, zip(*(map(median, zip(*each, strict=True)) for each in waits), strict=True)))
+        return Wait(max(wait.overtaken for wait in waits), max(wait.seconds for wait in waits))
 
-    async def _time(self, person, words):
-        before, start = self._answered, time.perf_counter()
-        assert await _exchange(*person, words) == 200
-        return Wait(self._answered - before, time.perf_counter() - start)
+    async def _typical(self, person, words, rounds):
+        counts, times = [], []
+        for _ in range(rounds):
+            before, start = self._answered, time.perf_counter()
+            assert await _exchange(*person, words) == 200
+            counts.append(self._answered - before)
+            times.append(time.perf_counter() - start)
+        return Wait(median(counts), median(times))
 
     async def _flood(self, words, under_way):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)

@@ -137,6 +137,7 @@ async def feed(call: Call, args: Feeding) -> Feed:
             "cursor: the log no longer has that event, so it was rolled back or is another log."
             " Find out why, then begin again without a cursor."
         )
+    call.step_aside()
     with suppress(TimeoutError):
         async with asyncio.timeout(min(args.seconds, _LONGEST_WAIT)):
             await _news(call, seen)

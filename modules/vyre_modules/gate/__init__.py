@@ -133,6 +133,7 @@ async def wait(call: Call, args: Wait) -> HoldView:
     nobody has decided yet, or a try was refused and `error` says why.
     """
     holds = call.use(Holds)
+    call.step_aside()
     hold = await holds.wait(call, args.id, min(args.seconds, LONGEST_WAIT))
     if not call.may(await holds.need(call, Kind.READ, args.id)):
         raise NotFound("revoked while waiting")
