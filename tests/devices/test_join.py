@@ -55,7 +55,9 @@ def chain_of_last_echo(server):
 def test_calls_from_a_computer_start_with_it_and_end_when_it_is_revoked(server, laptop):
     owner = server.owner
     asked = json.loads(server.vyre("devices", "add", "--json").stdout)
-    assert "not approved" in laptop.vyre("join", asked["code"], "--port", 0, check=False).stderr
+    early = laptop.vyre("join", "--port", 0, stdin=asked["code"], check=False)
+    assert "not approved" in early.stderr
+    assert "extra argument" in laptop.vyre("join", asked["code"], check=False).stderr
     owner.approve(asked["held"])
     laptop.join(asked["code"])
 
@@ -93,7 +95,7 @@ def test_a_code_that_is_used_expired_or_wrong_joins_nothing(server, laptop, tmp_
     owner = server.owner
 
     def refusal(code):
-        done = laptop.vyre("join", code, "--port", 0, check=False)
+        done = laptop.vyre("join", "--port", 0, stdin=code, check=False)
         assert done.returncode and not (laptop.home / "device.json").exists()
         return done.stderr
 

@@ -19,7 +19,7 @@ def test_a_computer_is_added_and_chosen_on_the_page(tmp_path, browsers):
         screenshots(page, "computers-card")
         approve_in_dialog(page)
         command = page.locator("#join-command")
-        expect(command).to_contain_text("vyre join vyre1.")
+        expect(command).to_contain_text("vyre1.")
         screenshots(page, "computers-code")
         laptop = Computer(network.host(), tmp_path / "laptop")
         connected(owner, laptop.join(command.inner_text().split()[-1], "<b>Laptop</b>"))

@@ -38,16 +38,17 @@ class Computer(Daemon):
         self.host, self.program = host, host.command(*self.program)
         host.cleanup.callback(self.switch_off)
 
-    def vyre(self, *words, check=True):
+    def vyre(self, *words, stdin="", check=True):
         command = self.host.command(BIN / "vyre", *words)
         done = subprocess.run(
-            command, env=self.environment, input="", capture_output=True, text=True, timeout=120
+            command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=120
         )
         assert not check or done.returncode == 0, done.stderr
         return done
 
     def join(self, code, name="Laptop"):
-        joined = json.loads(self.vyre("join", code, "--name", name, "--port", 0, "--json").stdout)
+        options = ("--name", name, "--port", 0, "--json")
+        joined = json.loads(self.vyre("join", *options, stdin=f"{code}\n").stdout)
         self.id, self.port = joined["device"], joined["port"]
         return self
 

@@ -46,7 +46,7 @@ def add() -> None:
     secret = b32encode(os.urandom(20))
     code = calls.call("devices.address")["start"] + secret.decode()
     reply = calls.client().call("devices.invite", {"sha256": sha256(secret).hexdigest()})
-    output.say("Once you have approved, run this on the computer:", "", f"vyre join {code}", "")
+    output.say("Once you have approved, run `vyre join` on the computer, and paste:", "", code, "")
     calls.conclude(reply._replace(body={**reply.body, "code": code}), "It works for 15 minutes.")
 
 

@@ -6,18 +6,20 @@ import typer
 from vyre.client import Client
 from vyre.home import Home
 from vyre.login import Login
-from vyre.shell import daemon, output, witness
+from vyre.shell import daemon, inputs, output, witness
 
 
 def main(
-    code: Annotated[str, typer.Argument(help="From `vyre devices add`, or the Computers page.")],
     name: Annotated[str | None, typer.Option(help="What to call this computer.")] = None,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, help="The port on loopback: 7420 at first, 0 for any."),
     ] = None,
 ) -> None:
-    """Make this computer your device on a Vyre server, and start its daemon."""
+    """Make this computer your device on a Vyre server, and start its daemon.
+
+    It asks for the code from `vyre devices add` or the Computers page, or reads standard input.
+    """
     home = Home.find()
     if home.is_device:
         output.fail(f"This computer has joined {home.membership().url}. Run `vyre leave` first.")
@@ -25,6 +27,7 @@ def main(
         output.fail(f"{home.path} holds a Space of its own. Set VYRE_HOME to another folder.")
     if login := Login.load():
         output.fail(f"This CLI is logged in to {login.url}. Run `vyre logout` first.")
+    code = inputs.secret("Code").strip()
     options = [f"--join={name or platform.node()[:64]}"]
     options += [] if port is None else [f"--port={port}"]
     with output.progress("Joining"):

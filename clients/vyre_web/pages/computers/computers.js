@@ -11,7 +11,7 @@ prepare("join", async () => {
 on("vyre:done", "form[data-prepare=join]", async () => {
   const [dialog, command] = ["join", "join-command"].map((id) => document.getElementById(id));
   const { result } = await call("devices.address", {});
-  command.textContent = `vyre join ${result.start}${secret}`;
+  command.textContent = result.start + secret;
   dialog.showModal();
   await closed(dialog);
   command.textContent = secret = "";
