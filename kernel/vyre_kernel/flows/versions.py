@@ -90,8 +90,12 @@ class Versions:
         more: Iterable[str] = (),
         names: dict[str, dict[str, dict[str, str]]] | None = None,
         number: int = 1,
+        agents: JsonObject | None = None,
     ) -> str:
-        """Gives the new version's link. `more` names tools that its errands need it to have."""
+        """Gives the new version's link. `more` names tools that its errands need it to have.
+
+        `agents` is kept with the link, for whoever sets them to work under it.
+        """
         checked.require_sound()
         pins = Pins(number, sorted({*checked.tools, *more}), sorted(checked.events), names or {})
         space, plan = self._space, checked.plan
@@ -99,7 +103,8 @@ class Versions:
             raise NotFound("only a signed admin act turns a Flow on")
         link, person, trigger = new_id("flow:"), call.chain.person, plan.definition.trigger
         await self.turn_off(call, flow)
-        named = Principal(link, plan.definition.name, person, (), {"flow": flow}, call.now)
+        details = {"flow": flow, "agents": agents or {}}
+        named = Principal(link, plan.definition.name, person, (), details, call.now)
         await space.identity.save(call, named)
         await space.tool_lists.extend(call, link, space.tool_lists.resolve(pins.tools))
         for resource in {space.events[kind].resource for kind in checked.events}:

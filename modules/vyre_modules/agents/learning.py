@@ -43,7 +43,8 @@ class OneSkill(Args):
 @module.tool(kind=Kind.READ, resource=ITSELF, named_only=True)
 async def skill(call: Call, args: OneSkill) -> JsonObject:
     """Read one of your own skills in full."""
-    skills = {one.name: one.text for one in (await _itself(call)).settings.skills}
+    agent, _ = await roster.as_signed(call, await _itself(call), call.chain.links)
+    skills = {one.name: one.text for one in agent.settings.skills}
     if args.name not in skills:
         raise Invalid(f"name: your skills are {', '.join(skills) or 'none'}.")
     return {"text": skills[args.name]}

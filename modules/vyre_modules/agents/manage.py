@@ -207,6 +207,10 @@ def _confined(tool: Tool, projects: list[str]) -> Iterator[Tool]:
         for kind, resource in tool.also
         for narrow in (within if resource == "projects" else [resource])
     ]
+    if tool.reach == "tasks":
+        for project in ("", *projects):
+            yield replace(tool, conditions={"project": project}, also=[] if project else also)
+        return
     for resource in within if tool.reach == "projects" else [tool.resource]:
         yield replace(tool, resource=resource, also=also)
 
@@ -231,6 +235,7 @@ async def save(call: Call, content: Configuration) -> JsonObject:
     )
     await call.db.execute("DELETE FROM agent_proposals WHERE id = ?", content.proposal)
     details = {**agent.details, "offer_new_connections": content.offer_new_connections}
+    details["version"] = content.version
     await identity.save(call, agent._replace(details=details))
     projects, tools = content.settings.projects, lists.resolve(content.tools)
     await lists.replace(call, link, [cut for tool in tools for cut in _confined(tool, projects)])

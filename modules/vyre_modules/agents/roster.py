@@ -108,6 +108,25 @@ async def find(call: Call, given: str) -> Agent:
     raise NotFound("no such agent")
 
 
+async def as_signed(
+    call: Call, agent: Agent, links: Sequence[str]
+) -> tuple[Agent, list[str] | None]:
+    """The version, and the tools, that a Flow among these links pins. Without one, the agent now.
+
+    What has been taken from it since, a project or being shared, stays taken.
+    """
+    known = call.use(Identity).principals
+    flows = (known[link].details["agents"] for link in links if link.startswith("flow:"))
+    if (pin := next((pins[agent.id] for pins in flows if agent.id in pins), None)) is None:
+        return agent, None
+    stored = "SELECT settings FROM agent_versions WHERE agent = ? AND version = ?"
+    ((text,),) = await call.db.rows(stored, agent.id, pin["version"])
+    then, now = Settings(**from_json(text)), agent.settings
+    left = {"projects": [one for one in then.projects if one in now.projects], "shared": now.shared}
+    signed = agent._replace(version=pin["version"], settings=then.model_copy(update=left))
+    return signed, pin["tools"]
+
+
 async def the_agent(call: Call, args: OneAgent) -> Sequence[Need]:
     return [(await find(call, args.agent)).need(call.tool.kind)]
 

@@ -20,6 +20,7 @@ _STEPS = {
     *("call.asked", "call.repeated", "hold.approved", "hold.started", "proof.accepted"),
     *("grant.added", "grant.removed", "code.issued", "code.used", "code.withdrawn"),
     *("channel.opened", "channel.closed", "log.erased", "attention.needed", "tools.searched"),
+    "job.decided",
 }
 _NOTABLE_READS = {"log.export", "log.report_file"}
 # Who had access, and who signed: receipts, reports and `vyre why` rest on these.

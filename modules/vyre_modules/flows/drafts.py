@@ -18,6 +18,7 @@ from vyre_kernel.contract import (
     Flows,
     Gateway,
     Grant,
+    Identity,
     JsonObject,
     Kind,
     Limit,
@@ -166,10 +167,21 @@ async def get(call: Call, args: OneVersion) -> JsonObject:
         "outline": outline.outline(plan),
         "inputs": live.plan.definition.inputs if live else {},
         "tools": live.pins.tools if live else [],
+        "newer_agents": _newer_agents(call, live.link) if live else [],
         "webhook": webhooks.view(call, live) if live and live.trigger.webhook else None,
         "may_read_runs": is_given(call, Kind.READ, flow["id"]),
         "may_start": is_given(call, Kind.WRITE, flow["id"]),
     }
+
+
+def _newer_agents(call: Call, link: str) -> list[str]:
+    """The names of those that have changed since this version pinned them."""
+    known = call.use(Identity).principals
+    return [
+        known[agent].name
+        for agent, pin in known[link].details["agents"].items()
+        if known[agent].details["version"] != pin["version"]
+    ]
 
 
 @module.tool(kind=Kind.READ, resource=FLOWS, needs=the_flow)

@@ -19,12 +19,13 @@ from vyre_kernel.contract import (
     NotFound,
     Row,
     Toolbox,
+    ToolLists,
     roles,
 )
 
 module = Module(
     "flows",
-    services={About, Access, Flows, Identity, Toolbox},
+    services={About, Access, Flows, Identity, Toolbox, ToolLists},
     calls={"connections.list", "tasks.needs"},
     wording={
         "flow.saved": "{who} saved version {version} of the Flow {name}.",

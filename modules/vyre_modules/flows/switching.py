@@ -13,6 +13,7 @@ from vyre_kernel.contract import (
     Kind,
     Need,
     NotFound,
+    ToolLists,
     Unsound,
     plan_from,
 )
@@ -77,8 +78,13 @@ async def turn_on(call: Call, content: Activation) -> JsonObject:
         raise Conflict(f"Its {changed[0]} have changed since this was asked. Revise the request.")
     if (live.link if live else None) != content.replaces:
         raise Conflict("It was turned on or off since this was asked. Revise the request.")
+    agents = {
+        one.id: {"version": one.version, "tools": call.use(ToolLists).of(one.id)}
+        for one in pins.helpers
+        if one.version
+    }
     await engine.versions.turn_on(
-        call, content.flow, checked, pins.tools, pins.names(), content.version
+        call, content.flow, checked, pins.tools, pins.names(), content.version, agents
     )
     await call.db.execute(
         """INSERT INTO flow_drafts VALUES (?1, ?2, ?3, ?4, ?4, ?5)

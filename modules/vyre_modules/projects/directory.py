@@ -67,6 +67,7 @@ class Workspace(msgspec.Struct, frozen=True):
     readers: list[str] = []
     writers: list[str] = []
     sessions: list[str] = []
+    kept: bool = False  # Its job is over, and it stays for work that is nowhere else.
 
     @property
     def resource(self) -> str:

@@ -36,7 +36,7 @@ from vyre_modules.projects.needs import (
     workspace_of,
     workspace_tool,
 )
-from vyre_modules.projects.snapshots import History
+from vyre_modules.projects.snapshots import History, history_of
 
 Links = Annotated[list[Id], Field(max_length=1000)]
 
@@ -46,6 +46,18 @@ if test -d /project && git rev-parse -q --verify HEAD >&2; then {repositories.TR
 mkdir -p .git/info && printf %s "$2" >> .git/info/exclude
 git config user.name "$1" && git config user.email vyre@localhost
 git rev-parse -q --verify HEAD || true
+"""
+# Fails if the workspace has a file or a commit that is not in the project or its remote.
+# Files that the project ignores count, as a job's result may be among them.
+_NOTHING_ITS_OWN = """
+printf %s "$1" > /tmp/left-out
+files=$(git ls-files --others --exclude-from=/tmp/left-out && git status --porcelain)
+repositories=$(git ls-files --stage | sed -n /^160000/p)
+tips=$(git rev-list --no-walk --all)
+test -z "$files$repositories"
+for tip in $tips; do
+    test -n "$(git --git-dir=/project for-each-ref --count=1 --contains "$tip")"
+done
 """
 
 
@@ -89,7 +101,8 @@ async def add(call: Call, args: NewWorkspace) -> WorkspaceView:
     directory, owner = call.use(Directory), call.chain.person
     if args.project and (project := directory.projects.get(args.project)).cloning:
         raise Conflict(f"{project.name} is not cloned yet. Its page says how that is going.")
-    if sum(w.owner == owner for w in directory.workspaces.by_id.values()) >= bounds.WORKSPACES:
+    in_use = sum(w.owner == owner and not w.kept for w in directory.workspaces.by_id.values())
+    if in_use >= bounds.WORKSPACES:
         raise Limit(f"You have {bounds.WORKSPACES:,} workspaces, which is the limit. Remove some.")
     workspace = Workspace(
         new_id("w_"), call.scrubber.text(args.name), owner, args.project, call.now
@@ -194,6 +207,30 @@ async def remove(call: Call, args: InWorkspace) -> JsonObject:
     """Erase a workspace and its snapshots, as part of erasing what it belongs to."""
     await erase(call, workspace_of(call, args))
     return {}
+
+
+@module.tool(
+    name="workspaces.clear_away",
+    kind=Kind.WRITE,
+    resource="workspaces",
+    needs=_the_workspace_alone,
+    internal=True,
+)
+async def clear_away(call: Call, args: InWorkspace) -> JsonObject:
+    """Erase the workspace of a job that is over, unless it has work that is nowhere else."""
+    workspace = workspace_of(call, args)
+    own = repositories.of_workspace(call, workspace)
+    own = repositories.beside_project(call, own, workspace.project)
+    async with history_of(call, workspace):
+        try:
+            await own.script(_NOTHING_ITS_OWN, repositories.LEFT_OUT)
+        except Conflict:
+            kept: JsonObject = {"kept": True}
+            await call.use(Directory).workspaces.change(call, workspace.id, lambda _: kept)
+            return kept
+        await erase(call, workspace)
+    call.emit("workspace.cleared", workspace.resource)
+    return {"kept": False}
 
 
 class Discarding(Content):

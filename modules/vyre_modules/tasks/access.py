@@ -28,7 +28,10 @@ SomeWords = Annotated[Words, Field(pattern=r"\S")]
 ROWS = Rows(
     "tasks",
     "'tasks/' || tasks.id",
-    {"party": "tasks.id IN (SELECT task FROM task_people WHERE person = ?)"},
+    {
+        "party": "tasks.id IN (SELECT task FROM task_people WHERE person = ?)",
+        "project": "coalesce(tasks.project, '')",
+    },
     "tasks.id",
 )
 # Every link of a job's chain needs these, or the job could not end.
@@ -64,8 +67,11 @@ async def named(call: Call, args: OneTask) -> Row:
 
 
 async def need_of(work: ModuleWork, action: str, task: str) -> Need:
+    """A named agent's grants hold only for its own projects, and for "", which is none."""
     people = await work.db.rows("SELECT person FROM task_people WHERE task = ?", task)
-    return Need(action, f"tasks/{task}", {"party": [row[0] for row in people]})
+    ((project,),) = await work.db.rows("SELECT project FROM tasks WHERE id = ?", task)
+    facts = {"party": [row[0] for row in people], "project": project or ""}
+    return Need(action, f"tasks/{task}", facts)
 
 
 async def the_task(call: Call, args: OneTask) -> Sequence[Need]:
@@ -132,6 +138,8 @@ async def check_fit(
     if not agent["shared"] and agent["owner"]["id"] != chain[0]:
         whose = identity.principals[chain[0]].name
         raise Invalid(f"{field}: @{agent['name']} is not shared, and this task is for {whose}.")
+    if call.chain.asker.startswith("flow:") and not agent["pinned"]:
+        raise Invalid(f"{field}: a Flow names an agent in a `task` step, which pins its version.")
     if project and project not in agent["projects"]:
         raise Invalid(f"{field}: @{agent['name']} does not work in this project. Add it there.")
     for asker in [one for one in without_hops(chain) if not one.startswith("person:")]:

@@ -54,7 +54,7 @@ class NewTask(Args):
 
 
 async def _what_it_touches(call: Call, args: NewTask) -> Sequence[Need]:
-    needs = [Need(Kind.WRITE, "tasks/new")]
+    needs = [Need(Kind.WRITE, "tasks/new", {"project": args.project or ""})]
     if args.project:
         needs.append(Need(Kind.WRITE if args.merge else Kind.READ, f"projects/{args.project}"))
     return needs

@@ -10,4 +10,5 @@ SUB_TASKS = 50  # Under one task, at all levels.
 RETURNS = 3  # How often a checking agent or a merge sends a task back, before a person looks.
 COMMENTS = 1000
 DATA_BYTES = 200_000
+CLONES_STAY = 24 * limits.HOUR  # After a task's end, so that each turn's changes can be looked at.
 CLOSING = 2 * limits.MINUTE  # For a job to say its last words once it has given up its task.

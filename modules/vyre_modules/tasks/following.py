@@ -17,9 +17,6 @@ from vyre_modules.tasks.access import Id, OneTask, the_task
 from vyre_modules.tasks.manifest import module
 from vyre_modules.tasks.signals import Signals
 
-# After each of these, the chat gives the job a turn that tells it so.
-_SETTLED = ("hold.done", "hold.settled_done", "hold.rejected", "hold.expired")
-_UNSETTLED = ("hold.returned", "hold.doubted")
 _RESUMED = "Work was paused, and may now go on. gate_get tells what became of any request of yours."
 
 
@@ -35,7 +32,7 @@ async def _run_of(work: ModuleWork, event: Event) -> Row | None:
 
 @module.on(
     *("job.turn_started", "turn.ended", "question.asked", "question.ended", "thread.erased"),
-    *("hold.prepared", "hold.withdrawn", *_SETTLED, *_UNSETTLED, "space.paused", "space.resumed"),
+    *("hold.prepared", "hold.withdrawn", "job.decided", "space.paused", "space.resumed"),
 )
 async def follow(work: ModuleWork, event: Event) -> None:
     work.chain = Chain(())  # What follows is Vyre's doing, whoever caused the event.
@@ -47,8 +44,8 @@ async def follow(work: ModuleWork, event: Event) -> None:
         work.db.on_commit(work.use(Signals).due.set)
     elif (run := await _run_of(work, event)) is None:
         return
-    elif event.type.startswith("hold."):
-        await _on_hold(work, run, event.type, event.resource.removeprefix("holds/"))
+    elif event.resource.startswith("holds/"):
+        await _on_hold(work, run, event)
     elif event.type == "turn.ended":
         await _on_turn_end(work, run, event.data or {})
     elif event.type == "thread.erased":
@@ -61,14 +58,16 @@ async def follow(work: ModuleWork, event: Event) -> None:
         await runs.lease_for(work, run, run["stretch"], state="running")
 
 
-async def _on_hold(work: ModuleWork, run: Row, kind: str, hold: str) -> None:
-    if kind == "hold.prepared":
+async def _on_hold(work: ModuleWork, run: Row, event: Event) -> None:
+    """A job that has news queues again, so no number of decisions passes the cap on jobs."""
+    hold, facts = event.resource.removeprefix("holds/"), event.data or {}
+    if event.type == "hold.prepared":
         await work.db.execute("INSERT OR IGNORE INTO task_holds VALUES (?, ?)", hold, run["id"])
         return
-    if kind not in _UNSETTLED:
+    if facts.get("settled", True):
         await work.db.execute("DELETE FROM task_holds WHERE hold = ?", hold)
-    if kind != "hold.withdrawn":
-        await runs.change(work, run, owed=run["owed"] + 1)
+    if event.type == "job.decided":
+        await runs.tell(work, run["task"], facts.get("text", f"Your request {hold} was decided."))
     elif run["state"] == "waiting":
         await runs.tell(work, run["task"], f"Your request {hold} was withdrawn.")
 
@@ -84,7 +83,7 @@ async def _on_turn_end(work: ModuleWork, run: Row, turn: JsonObject) -> None:
         return
     if paused and not (well and holds):
         await runs.rest(work, await runs.change(work, run, news=run["news"] + _RESUMED), "queued")
-    elif well and run["news"]:
+    elif run["news"] and (well or holds):
         await runs.rest(work, run, "queued")
     elif holds:
         await runs.rest(work, run, "waiting", "hold")
@@ -102,6 +101,12 @@ async def _fail(work: ModuleWork, run: Row, outcome: str, reason: str) -> None:
     await runs.end(work, run, outcome)
     if run["outcome"] is None:
         await moves.stick(work, run["task"], reason)
+
+
+@module.on("workspace.cleared")
+async def forget_clone(work: ModuleWork, event: Event) -> None:
+    workspace = event.resource.removeprefix("workspaces/")
+    await work.db.execute("UPDATE task_runs SET workspace = NULL WHERE workspace = ?", workspace)
 
 
 class OneRun(OneTask):

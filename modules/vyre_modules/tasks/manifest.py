@@ -58,6 +58,7 @@ CREATE TABLE task_runs (
 );
 CREATE INDEX task_runs_by_state ON task_runs (state, number);
 CREATE INDEX task_runs_by_thread ON task_runs (thread);
+CREATE INDEX task_runs_by_workspace ON task_runs (workspace);
 CREATE INDEX task_runs_queued ON task_runs (person) WHERE state = 'queued';
 CREATE TABLE task_holds (hold TEXT PRIMARY KEY, run TEXT NOT NULL) WITHOUT ROWID;
 """
@@ -68,7 +69,7 @@ module = Module(
     calls={
         *("agents.brief", "projects.list", "records.get", "threads.continue_job"),
         *("threads.start_job", "workspaces.add", "workspaces.commit", "workspaces.merge"),
-        "workspaces.update",
+        *("workspaces.clear_away", "workspaces.update"),
     },
     migrations=[_TABLES],
     wording={

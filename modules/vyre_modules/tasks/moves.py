@@ -69,6 +69,8 @@ async def move(
     )
     await hand_over(work, task)
     await record(work, task, how, told)
+    if how in ("done", "cancelled", "reopened"):
+        await runs.plan_clearing(work, task)
     if task["parent"] and how in _ENDS:
         news = f"Your sub-task {task['id']} is {state}. Read it with tasks_get."
         await runs.tell(work, task["parent"], news)

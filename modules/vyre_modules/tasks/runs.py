@@ -107,3 +107,15 @@ async def open_sub_task(work: ModuleWork, task: str) -> str | None:
         task,
     )
     return row[0] if row else None
+
+
+async def plan_clearing(work: ModuleWork, task: Row) -> None:
+    """A task's clones are cleared away some time after its end, unless it is reopened first."""
+    jobs, due = work.use(Jobs), work.now + bounds.CLONES_STAY
+    clones = "SELECT person, workspace FROM task_runs WHERE task = ? AND workspace NOT NULL"
+    for person, workspace in await work.db.rows(clones, task["id"]):
+        if task["state"] == "open":
+            await jobs.cancel(work, workspace)
+        else:
+            clearing = (Chain((person,)), "workspaces.clear_away", {"workspace": workspace})
+            await jobs.schedule(work, *clearing, due=due, key=workspace)

@@ -21,7 +21,6 @@ from vyre_kernel.contract import (
     NotFound,
     Reply,
     Row,
-    Toolbox,
     Unavailable,
     VyreError,
     Work,
@@ -38,7 +37,9 @@ _QUIET = "NOT EXISTS (SELECT 1 FROM task_runs AS old WHERE old.task = {} AND old
 _QUEUED = f"""SELECT * FROM task_runs WHERE state = 'queued' AND {_QUIET.format("task_runs.task")}
               ORDER BY number LIMIT ?"""
 _MERGING = f"SELECT * FROM tasks WHERE state = 'merging' AND {_QUIET.format('tasks.id')} LIMIT 1"
-_BUSY = "SELECT id FROM task_runs WHERE state IN ('running', 'closing')"
+# A job that has asked a question keeps its provider, and goes on the moment that it is answered.
+_BUSY = """SELECT id FROM task_runs WHERE state IN ('running', 'closing')
+           OR (state = 'waiting' AND waits_for = 'question')"""
 _EARLIER_WORK = f"""SELECT * FROM task_runs WHERE task = ? AND NOT checks AND thread NOT NULL
                     AND outcome != '{runs.LOST}' ORDER BY lease DESC"""
 _NOT_ALLOWED = (
@@ -157,6 +158,8 @@ class Waker:
             await runs.change(work, run, conflicts=moves.stored(updated["conflicts"]))
 
         for earlier in await self._reading().db.rows(_EARLIER_WORK, task["id"]):
+            if earlier["workspace"] is None:  # It was cleared away, as the project has all of it.
+                break
             # It may be empty, erased, or left with conflict marks.
             with suppress(Conflict, NotFound):
                 source = {"workspace": earlier["workspace"]}
@@ -191,12 +194,11 @@ class Waker:
         job["instructions"] = briefing.instructions(agent, run)
         record = await self._record(task, run)
         job["text"] = await briefing.message(self._reading(), task, run, record)
+        if task["tools"] or agent["pinned"]:
+            job["tools"] = agent["tools"]
         if task["tools"]:
             ending = (*access.CHECKING, "tasks.stuck") if run["checks"] else access.DOING
-            present = self._gateway.use(Toolbox).by_name
-            job["tools"] = [
-                name for name in (*from_json(task["tools"]), *ending) if name in present
-            ]
+            job["tools"] = sorted({*from_json(task["tools"]), *ending} & {*agent["tools"]})
         await self._call(run, "threads.start_job", job, note)
 
     async def _continue(self, run: Row) -> None:
@@ -220,7 +222,8 @@ class Waker:
 
         run = await self._reading().db.row(_EARLIER_WORK, task["id"])
         # What an agent left unfinished, or had taken from it, is not the work that has passed.
-        if run is None or not (access.is_agent(task["assignee"]) or run["outcome"] == "handed_on"):
+        passed = run and (access.is_agent(task["assignee"]) or run["outcome"] == "handed_on")
+        if run is None or not passed or run["workspace"] is None:
             async with self._gateway.work() as work:
                 await finish(work)
             return

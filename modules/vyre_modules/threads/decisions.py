@@ -1,7 +1,10 @@
-"""A session's hold shows as a card in its chat, and the decision comes back as a turn."""
+"""A session's hold shows as a card in its chat, and the decision comes back as a turn.
+
+A job's decision goes to whoever started the job, who chooses when it takes its next turn.
+"""
 
 from vyre_kernel.contract import Chain, Event, Gateway, Holds, Identity, ModuleWork, from_json
-from vyre_modules.threads import journal, talk
+from vyre_modules.threads import access, journal, talk
 from vyre_modules.threads.manifest import module
 
 _TOLD = {
@@ -36,7 +39,12 @@ async def tell_the_chat(work: ModuleWork, event: Event) -> None:
         text += f" Their note: {note}\n"
     # What an outside service answered is no message from Vyre, so it comes as a tool's result.
     text += " gate_get gives its exact content, and its result or error."
-    if seats:
+    if not seats:
+        return
+    if (await access.row_of(work, thread))["purpose"]:
+        settled = event.type not in ("hold.returned", "hold.doubted")
+        work.emit("job.decided", event.resource, thread=thread, text=text, settled=settled)
+    else:
         asker = [link for link in chain.lasting.links if link != session.id]
         await talk.enqueue(
             work, thread, seats, asker, {"author": talk.VYRE, "text": text, "hold": card}

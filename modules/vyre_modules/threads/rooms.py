@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -160,4 +161,5 @@ async def clear_away(work: ModuleWork, event: Event) -> None:
     await work.use(Rooms).erase(event.resource.removeprefix("threads/"), event.data["sessions"])
     if workspace := event.data.get("workspace"):
         removing = (Chain((event.chain.person,)), "workspaces.remove", {"workspace": workspace})
-        await work.use(Gateway).call(*removing)
+        with suppress(NotFound):  # A job's may have been cleared away.
+            await work.use(Gateway).call(*removing)
