@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from vyre.client import Arguments, Client, Content
+from vyre.client import PATIENCE, Arguments, Client, Content
+from vyre.errors import VyreError
 from vyre.replies import Hold, JsonObject, Reply
+from vyre.transport import CLOSED
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -20,14 +22,22 @@ class AsyncClient:
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
         self._url, self._key = url, key
         self._idle = [_Lane(Client(url, key))]
+        self._busy: set[_Lane] = set()
+        self._closed = False
 
     async def call(
         self, tool: str, arguments: Arguments = None, *, idempotency_key: str | None = None
     ) -> Reply:
         return await self._once(lambda c: c.call(tool, arguments, idempotency_key=idempotency_key))
 
-    async def wait(self, hold: str, timeout: float = math.inf) -> Hold:  # noqa: ASYNC109
-        return await self._once(lambda client: client.wait(hold, timeout))
+    async def wait(
+        self,
+        hold: str,
+        timeout: float = math.inf,  # noqa: ASYNC109
+        *,
+        patience: float = PATIENCE,
+    ) -> Hold:
+        return await self._once(lambda client: client.wait(hold, timeout, patience=patience))
 
     def pages(
         self, tool: str, field: str, arguments: Arguments = None
@@ -36,6 +46,11 @@ class AsyncClient:
 
     def stream(self, tool: str, arguments: Arguments = None) -> AsyncGenerator[JsonObject, None]:
         return self._each(lambda client: client.stream(tool, arguments))
+
+    def follow(
+        self, tool: str, arguments: Arguments = None, *, patience: float = PATIENCE
+    ) -> AsyncGenerator[JsonObject, None]:
+        return self._each(lambda client: client.follow(tool, arguments, patience=patience))
 
     def download(self, tool: str, arguments: Arguments = None) -> AsyncGenerator[bytes, None]:
         return self._each(lambda client: client.download(tool, arguments))
@@ -53,6 +68,10 @@ class AsyncClient:
         )
 
     async def close(self) -> None:
+        """Also breaks off the operations under way."""
+        self._closed = True
+        for lane in self._busy:
+            lane.client.close()
         while self._idle:
             self._idle.pop().close()
 
@@ -79,13 +98,21 @@ class AsyncClient:
 
     @asynccontextmanager
     async def _lane(self) -> AsyncIterator["_Lane"]:
+        if self._closed:
+            raise VyreError(CLOSED)
         lane = self._idle.pop() if self._idle else _Lane(Client(self._url, self._key))
+        self._busy.add(lane)
         try:
             yield lane
         except BaseException:
             lane.close()
             raise
-        self._idle.append(lane)
+        finally:
+            self._busy.discard(lane)
+        if self._closed:
+            lane.close()
+        else:
+            self._idle.append(lane)
 
 
 class _Lane:

@@ -20,7 +20,8 @@ from vyre.transport import CHUNK_BYTES, Body, Response, Transport, bearer
 Arguments = Mapping[str, object] | None
 Content = Body | BinaryIO
 
-RESTART_SECONDS = 30  # How long a wait bears with a daemon that is away.
+PATIENCE = 120  # The seconds for which `wait` and `follow` bear with a daemon that is away.
+RESTART_SECONDS = 30  # How long a start may take.
 RETRY_SECONDS = 0.2
 _LONGEST_WAIT = 50
 
@@ -50,19 +51,19 @@ class Client:
                 raise errors.Invalid(f"{tool} does not answer in JSON. Use `{method}`.")
             return Reply(response.json())
 
-    def wait(self, hold: str, timeout: float = math.inf) -> Hold:
+    def wait(self, hold: str, timeout: float = math.inf, *, patience: float = PATIENCE) -> Hold:
         """The hold once it is decided and has run, a try is refused, or `timeout` seconds pass."""
-        deadline, reached = time.monotonic() + timeout, time.monotonic()
+        deadline, absence = time.monotonic() + timeout, _Absence(patience)
         first = seen = cast(Hold, self.call("gate.get", {"id": hold}).result)
         while _undecided(seen, first) and (left := deadline - time.monotonic()) > 0:
             if seen is not first:
                 time.sleep(RETRY_SECONDS)  # A daemon that is stopping answers at once.
             try:
                 reply = self.call("gate.wait", {"id": hold, "seconds": min(left, _LONGEST_WAIT)})
-                seen, reached = cast(Hold, reply.result), time.monotonic()
-            except errors.Unavailable:
-                if time.monotonic() - reached > _LONGEST_WAIT + RESTART_SECONDS:
-                    raise
+                seen = cast(Hold, reply.result)
+                absence.end()
+            except errors.Unavailable as error:
+                absence.bear(error)
                 seen = seen.copy()
         return seen
 
@@ -79,11 +80,29 @@ class Client:
             asked["cursor"] = page["cursor"]
 
     def stream(self, tool: str, arguments: Arguments = None) -> Generator[JsonObject, None, None]:
-        """Each item of a streaming tool, as it comes."""
-        with self.open(tool, arguments) as response:
-            if not response.is_stream:
-                raise errors.Invalid(f"{tool} does not answer with a stream.")
-            yield from response.events()
+        """Each item of a streaming tool, as it comes, until the connection ends."""
+        with self._open_stream(tool, arguments) as items:
+            yield from items
+
+    def follow(
+        self, tool: str, arguments: Arguments = None, *, patience: float = PATIENCE
+    ) -> Generator[JsonObject, None, None]:
+        """`stream`, across lost connections and restarts. A chat's or the log's items come once."""
+        if not tool.endswith((".watch", ".follow")):
+            raise errors.Invalid(f"{tool} cannot be resumed. Use `stream`.")
+        asked, absence = dict(arguments or {}), _Absence(patience)
+        if tool == "log.watch" and asked.get("after") is None:
+            asked["after"] = self.call("log.list", {"limit": 1}).result["size"]
+        while True:
+            try:
+                with self._open_stream(tool, asked) as items:
+                    absence.end()
+                    for item in items:
+                        asked |= _place(tool, item)
+                        yield item
+            except errors.Unavailable as error:
+                absence.bear(error)
+            time.sleep(RETRY_SECONDS)
 
     def download(self, tool: str, arguments: Arguments = None) -> Generator[bytes, None, None]:
         """The file that a tool answers with, in pieces. One that is cut short raises."""
@@ -124,6 +143,13 @@ class Client:
         self.close()
 
     @contextmanager
+    def _open_stream(self, tool: str, arguments: Arguments) -> Iterator[Iterator[JsonObject]]:
+        with self.open(tool, arguments) as response:
+            if not response.is_stream:
+                raise errors.Invalid(f"{tool} does not answer with a stream.")
+            yield response.events()
+
+    @contextmanager
     def _post(self, path: str, body: Body, media_type: str, key: str | None) -> Iterator[Response]:
         headers = {**bearer(self._credential()), "Content-Type": media_type}
         if key is not None:
@@ -146,6 +172,31 @@ class Client:
                 "There is no key. Run `vyre login URL`, or set VYRE_KEY (see `vyre keys add`)."
             )
         return self._key.strip()
+
+
+class _Absence:
+    """For how long the daemon has been away."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience, self._since = patience, math.inf
+
+    def bear(self, error: errors.Unavailable) -> None:
+        self._since = min(self._since, time.monotonic())
+        if time.monotonic() - self._since >= self._patience:
+            raise error
+
+    def end(self) -> None:
+        self._since = math.inf
+
+
+def _place(tool: str, item: JsonObject) -> JsonObject:
+    """The arguments with which a stream goes on after this item."""
+    match tool, item:
+        case "threads.follow", {"n": number}:
+            return {"after": number}
+        case "log.watch", {"events": [*_, {"seq": number}]}:
+            return {"after": number}
+    return {}
 
 
 def _encode(arguments: Arguments) -> bytes:

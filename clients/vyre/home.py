@@ -41,7 +41,7 @@ class Home(NamedTuple):
 
     def read(self, name: str) -> str | None:
         try:
-            return (self.path / name).read_text("utf-8-sig").strip()
+            return (self.path / name).read_text("utf-8-sig", "replace").strip()
         except FileNotFoundError:
             return None
         except PermissionError:

@@ -13,6 +13,7 @@ from vyre.endpoints import Endpoint
 from vyre.replies import JsonObject
 
 CHUNK_BYTES = 1 << 18
+CLOSED = "This client has been closed."
 _SILENT_SECONDS = 300  # Waits end after 50 s and streams are kept alive, so this is a dead link.
 
 Body = bytes | Iterable[bytes]
@@ -121,7 +122,7 @@ class Transport:
 
     def _require_open(self) -> None:
         if self._closed:
-            raise errors.VyreError("This client has been closed.")
+            raise errors.VyreError(CLOSED)
 
     def _take(self) -> HTTPConnection:
         with suppress(IndexError):

@@ -1,13 +1,13 @@
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from time import sleep
 from typing import Annotated, Literal
 
 import typer
 
 from vyre.endpoints import Local, locate
-from vyre.errors import Invalid, Unreachable
+from vyre.errors import Invalid
 from vyre.replies import JsonObject
 from vyre.shell import calls, inputs, log_keys, output
 from vyre.shell.periods import Since, Until, period
@@ -19,7 +19,6 @@ app = typer.Typer(help="Read, report on, erase from and verify the log of all th
 
 _REPORT_EVERY = 20_000
 _PAGE = 200
-_RECONNECT_SECONDS = 1
 
 Person = Annotated[str | None, typer.Option(help="A person's name or id.")]
 Agent = Annotated[str | None, typer.Option(help="An agent's or a Flow's name or id.")]
@@ -68,15 +67,11 @@ def _follow(asked: Mapping[str, object], most: int) -> None:
     page = calls.call("log.list", **asked, limit=min(most, _PAGE))
     for event in reversed(page["events"]):
         _print(event)
-    seen = page["size"]
+    from_here = {**asked, "after": page["size"]}
     with suppress(KeyboardInterrupt):
-        while True:
-            with suppress(Unreachable):
-                for item in calls.client().stream("log.watch", {**asked, "after": seen}):
-                    for event in item.get("events", ()):
-                        _print(event)
-                        seen = event["seq"]
-            sleep(_RECONNECT_SECONDS)
+        for item in calls.client().follow("log.watch", from_here, patience=math.inf):
+            for event in item.get("events", ()):
+                _print(event)
 
 
 def _print(event: JsonObject) -> None:

@@ -1,7 +1,6 @@
 """A chat at a terminal: printing its frames, and answering its questions."""
 
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +10,6 @@ import typer
 from vyre import errors
 from vyre.replies import JsonObject
 from vyre.shell import calls, output
-
-_RECONNECT_SECONDS = 60
 
 
 def chosen(chat: str | None) -> str:
@@ -26,19 +23,7 @@ def chosen(chat: str | None) -> str:
 
 def frames(chat: str, after: int) -> Iterator[JsonObject]:
     """Each frame once, also across a restart of the daemon."""
-    reached = time.monotonic()
-    while True:
-        try:
-            for frame in calls.client().stream("threads.follow", {"id": chat, "after": after}):
-                after = frame["n"]
-                yield frame
-            reached = time.monotonic()
-        except errors.ConnectionLost:
-            reached = time.monotonic()
-        except errors.Unavailable:
-            if time.monotonic() - reached > _RECONNECT_SECONDS:
-                raise
-        time.sleep(0.5)
+    return calls.client().follow("threads.follow", {"id": chat, "after": after})
 
 
 class Printer:
