@@ -14,6 +14,7 @@ import msgspec
 import structlog
 
 from vyre_adapters.sessions.interface import AcpAgent, SessionSpec
+from vyre_adapters.sessions.providers import PROVIDERS
 from vyre_kernel.contract import (
     Chain,
     JsonObject,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 IDLE_SECONDS = 600  # A provider holds 130 to 500 MB, and resumes in a second or so.
 _ATTEMPTS = 3
+_HEAD_START_SECONDS = 0.002  # For a turn to pass the keeper, before other work takes the loop.
 _NOT_ALLOWED = "This was stopped: whoever asked, or the agent, may no longer work in this chat."
 _ANSWER_CHARACTERS = 2000
 
@@ -184,19 +186,42 @@ class Room:
             await places.take_over(self._rooms, seat, chain)
         if live is None or live.spec.id != seat["session"] or thread["purpose"]:
             await self._open_workspace(thread)
+        if live and turn["state"] == "begun" and _carries_on(live, thread, seat, chain):
+            await self._check_meanwhile(live, turn, thread, seat)
+            return live
         if live is None or turn["state"] == "begun":
             awake, live = live, await self._prepare(thread, seat, turn, chain, live)
             if live is not awake:  # A move changes what it has seen.
                 seat = await self._seat(seat["id"])
         if narrowings != self._rooms.narrowings:  # It came too early for `recheck` to see this.
             await self._authorize(chain, thread["workspace"])
+        await self._give(live, turn, thread, seat)
+        return live
+
+    async def _check_meanwhile(self, live: Live, turn: Row, thread: Row, seat: Row) -> None:
+        """Authorizes a turn while its provider builds the prompt, which takes it far longer.
+
+        The provider can do nothing without its socket, which is shut until the decisions commit.
+        """
+        wire = live.wire
+        wire.account, wire.budget = seat["account"], thread["budget"]
+        wire.cleared.clear()
+        try:
+            await self._give(live, turn, thread, seat)
+            await asyncio.sleep(_HEAD_START_SECONDS)
+            await self._spec(thread, seat, wire.chain)
+        except Exception:
+            await live.stop(at_once=True)
+            raise
+        wire.cleared.set()
+
+    async def _give(self, live: Live, turn: Row, thread: Row, seat: Row) -> None:
         if not turn["used_tools"]:
             live.wire.before_tools = snapshots.Baseline(self._gateway, thread, turn["id"])
             if live.spec.agent:  # Nothing says that this one edits only through tools.
                 await live.wire.before_tools()
         if turn["state"] == "begun":
             await live.session.send(await briefing.turn_for(self._reading(), thread, seat, turn))
-        return live
 
     async def _prepare(
         self, thread: Row, seat: Row, turn: Row, chain: Chain, live: Live | None
@@ -250,12 +275,8 @@ class Room:
                 " somebody's own. Choose another in the chat's settings."
             )
         spec = SessionSpec(
-            id=seat["session"],
-            provider=seat["provider"],
-            model=seat["model"],
+            **_settings(thread, seat),
             workspace=place["folder"],
-            instructions=briefing.instructions(seat),
-            ask_first=bool(thread["ask_first"]),
             authority=place["authority"],
             agent=msgspec.convert(engine["agent"], AcpAgent) if engine["agent"] else None,
             api=engine["api"],
@@ -280,7 +301,7 @@ class Room:
         if (turn := await self._turn("id = ?", turn_id)) is None:
             return
         thread = await access.row_of(reading, self.thread)
-        outcome = turn["outcome"] or ("failed" if failure else "interrupted")
+        outcome = "failed" if failure else turn["outcome"] or "interrupted"
         if live := self.lives.get(turn["seat"]):
             live.wire.before_tools = None
             live.used = asyncio.get_running_loop().time()
@@ -297,7 +318,9 @@ class Room:
             if whole and seat:
                 speaker, n = f"@{seat['name']}", turn["first_frame"] + 1
                 journal.add_passage(work, self.thread, turn_id, speaker, whole, n)
-            work.db.later(_SEEN, self.thread, turn["seat"], turn["outcome"] not in (None, "failed"))
+            work.db.later(
+                _SEEN, self.thread, turn["seat"], bool(turn["outcome"]) and outcome != "failed"
+            )
             work.db.later("DELETE FROM thread_turns WHERE id = ?", turn_id)
             work.db.later("DELETE FROM thread_questions WHERE thread = ?", self.thread)
             journal.changed(work, self.thread)
@@ -319,6 +342,25 @@ _JOB = """SELECT (SELECT count(*) FROM thread_turns WHERE thread = ?1 AND id != 
 # -1 marks a provider that lost its conversation. Its next turn brings all of it.
 _SEEN = """UPDATE thread_seats SET seen = CASE WHEN seen = -1 THEN 0 WHEN NOT ?3 THEN seen ELSE
            coalesce((SELECT max(id) FROM thread_passages WHERE thread = ?1), 0) END WHERE id = ?2"""
+
+
+def _settings(thread: Row, seat: Row) -> JsonObject:
+    """The part of a session's spec that the chat itself holds."""
+    return {
+        "id": seat["session"],
+        "provider": seat["provider"],
+        "model": seat["model"],
+        "instructions": briefing.instructions(seat),
+        "ask_first": bool(thread["ask_first"]),
+    }
+
+
+def _carries_on(live: Live, thread: Row, seat: Row, chain: Chain) -> bool:
+    """Whether a pinned CLI on this server takes the turn for the same chain as its last one."""
+    spec = live.spec
+    if spec.device or spec.provider not in PROVIDERS or live.wire.chain != chain:
+        return False
+    return msgspec.structs.replace(spec, **_settings(thread, seat)) == spec
 
 
 def _why(error: VyreError) -> str:

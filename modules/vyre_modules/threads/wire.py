@@ -45,18 +45,24 @@ class Wire:
     budget: int | None = None
     before_tools: Callable[[], Awaitable[None]] | None = None  # A tool call waits for this.
 
+    def __post_init__(self) -> None:
+        self.cleared = asyncio.Event()  # While it is not set, every request waits.
+        self.cleared.set()
+
     def web_proxy(self) -> WebProxy:
-        def relay(request: JsonObject) -> Awaitable[Reply]:
+        async def relay(request: JsonObject) -> Reply:
+            await self.cleared.wait()
             # The project's approved hosts bound what it reads, and no tool list does.
             kinds = ("device:", "person:", "session:")
             links = tuple(link for link in self.chain.links if link.startswith(kinds))
             arguments = {"workspace": self.workspace, **request}
-            return self.gateway.call(Chain(links), "workspaces.proxy", arguments)
+            return await self.gateway.call(Chain(links), "workspaces.proxy", arguments)
 
         return WebProxy(authority(self.gateway.use(About).home.keys), relay)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, route = scope["path"], scope["path"].removeprefix(_MODEL)
+        await self.cleared.wait()
         try:
             if path in ("/mcp", "/mcp/"):
                 await self.gateway.serve_mcp(self.chain, scope, receive, send)
