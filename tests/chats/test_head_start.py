@@ -1,0 +1,40 @@
+"""An awake provider is handed its next turn while that turn is still being authorized."""
+
+import asyncio
+
+from tests.harness.browser import run_async
+from tests.harness.chats import Chat, add_account, of_type, said
+from vyre_kernel.contract import Chain
+from vyre_modules.threads.wire import Wire
+
+
+def test_a_warm_turn_that_is_refused_reaches_no_model_and_the_chat_goes_on(studio):
+    add_account(studio.owner, studio.models, "spare")
+    chat = Chat(studio.owner, account="spare")
+    assert [said(chat.turn(text)) for text in ("One.", "Two.")] == ["Done.", "Done."]
+    prompts = len(studio.models.prompts)
+    studio.owner.call("providers.remove", account="spare")
+
+    (error,) = of_type(chat.turn("Three.", "failed"), "error")
+
+    assert "Choose another" in error["message"] and len(studio.models.prompts) == prompts
+    assert not chat.call("get")["agents"][0]["awake"]
+    chat.call("switch", account="models")
+    assert said(chat.turn("Four.")) == "Done." and "One." in studio.models.heard
+
+
+def test_a_shut_socket_answers_nothing_until_the_turn_is_cleared():
+    async def scenario():
+        wire, sent = Wire(None, "chat", "workspace", Chain(())), asyncio.Queue()
+        wire.cleared.clear()
+        request = asyncio.create_task(
+            wire({"type": "http", "method": "GET", "path": "/"}, None, sent.put)
+        )
+        for _ in range(10):
+            await asyncio.sleep(0)
+        assert sent.empty()
+        wire.cleared.set()
+        await request
+        assert sent.get_nowait()["status"] == 404
+
+    run_async(scenario())
