@@ -131,12 +131,17 @@ class Store:
             return await self.run(sql, parameters)
         return self._direct.execute(sql, parameters).fetchall()
 
+    async def change(self, sql: str, parameters: Sequence[object]) -> list[Row]:
+        """`run`, which spares the trip for a few small inserts, whose cost no table's size sets."""
+        brief = _is_plain_insert(sql) and self._is_small([(sql, parameters)])
+        return await (self.run_briefly if brief else self.run)(sql, parameters)
+
     async def begin(self) -> None:
         """Waits for the writer, and opens a savepoint. `end` must follow."""
         await self._turn.acquire()
         try:
             if not self.writer.in_transaction:
-                await self.run("BEGIN IMMEDIATE")  # It may wait for another program.
+                await self.run_briefly("BEGIN")
             await self.run_briefly("SAVEPOINT work")
         except BaseException:
             # A cancelled statement still runs, so the writer is given up only behind it.
@@ -277,6 +282,10 @@ def run_hooks(hooks: list[Hook]) -> None:
             hook()
         except Exception:
             structlog.get_logger().exception("hook failed")
+
+
+def _is_plain_insert(sql: str) -> bool:
+    return sql.startswith(("INSERT", "REPLACE")) and "SELECT" not in sql
 
 
 def _open(path: Path) -> sqlite3.Connection:

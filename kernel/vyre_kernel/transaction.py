@@ -39,7 +39,7 @@ class Transaction:
         if not self.writable:
             return await self._store.read(sql, parameters)
         await self._take_writer()
-        return await self._store.run(sql, parameters)
+        return await self._store.change(sql, parameters)
 
     async def _take_writer(self) -> None:
         if not self.writing:
