@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from time import monotonic
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -14,11 +15,42 @@ BODY_STEP_BYTES, BODY_STEP_SECONDS = 64 << 10, 60  # About 9 kbit/s.
 UNREAD_SECONDS = 300  # Long, since the buffers on the way hold megabytes.
 
 
+class _Packing:
+    """Keeps a reply's head until its body of known length follows. Each write is a system call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self.unbegun: RequestResponseCycle | None = None
+        self._head = b""
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+            return
+        if (cycle := self.unbegun) and cycle.response_started:
+            self.unbegun = None
+            if cycle.expected_content_length and cycle.scope["method"] != "HEAD":
+                self._head = data
+                return
+        self._transport.write(data)
+
+
 class BoundedProtocol(HttpToolsProtocol):
     """Bounds the memory that one connection takes."""
 
     _head = 0  # Bytes since the parser last finished a part.
     _unanswered: tuple[RequestResponseCycle, ...] = ()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._packing = _Packing(transport)
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._packing.unbegun = cycle
+        cycle.transport = cast(asyncio.Transport, self._packing)
+        super()._start_asgi_task(cycle, app)
 
     def connection_lost(self, exc: Exception | None) -> None:
         for cycle in self._unanswered:  # Uvicorn tells only the newest.

@@ -33,7 +33,8 @@ async def app(scope, receive, send):
         await asyncio.sleep(2 * WAIT)
     if scope["path"] == "/stream":
         await receive()
-    await send({"type": "http.response.start", "status": 200, "headers": []})
+    headers = [(b"content-length", b"5")] if scope["path"] == "/sized" else []
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
     for _ in range(20 if scope["path"] == "/large" else 0):
         await send({"type": "http.response.body", "body": bytes(1 << 20), "more_body": True})
     await send({"type": "http.response.body", "body": b"whole"})
@@ -113,3 +114,19 @@ def test_a_slow_caller_does_not_keep_its_connection(serve, pieces, read_after):
 )
 def test_a_caller_that_keeps_pace_is_not_cut(pieces):
     assert run_async(answered(public, pieces))
+
+
+def test_no_head_is_kept_back_or_joined_to_another_reply():
+    async def exchange():
+        ours, theirs = socket.socketpair()
+        await public(theirs)
+        reader, writer = await asyncio.open_connection(sock=ours)
+        with closing(writer):
+            writer.write(b"HEAD /sized HTTP/1.1\r\n\r\n")
+            head = await reader.readuntil(b"\r\n\r\n")
+            writer.write(GET % b"sized" + POST % (b"sized", 0))
+            return head, await reader.read()
+
+    head, rest = run_async(exchange())
+    assert head == b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\n"
+    assert rest == head + b"whole" + head[:-2] + b"connection: close\r\n\r\nwhole"
