@@ -4,7 +4,8 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -39,6 +40,7 @@ class Staged(NamedTuple):
 class Blobs:
     def __init__(self, folder: Path, seal: Seal) -> None:
         self._folder, self._staging, self._seal = folder, folder / "staging", seal
+        self._spared: Path | None = None
 
     async def load(self, store: Store) -> None:
         """Finishes or undoes what a crash left half done."""
@@ -107,7 +109,22 @@ class Blobs:
     async def erase(self, work: Work, owner: str) -> None:
         gone = await work.db.execute("DELETE FROM blobs WHERE owner = ? RETURNING id", owner)
         for (blob,) in gone:
-            work.db.on_commit(partial((self._folder / blob).unlink, missing_ok=True))
+            work.db.on_commit(partial(self._remove, blob))
+
+    @contextmanager
+    def sparing(self, folder: Path) -> Iterator[None]:
+        """Meanwhile an erased blob's file moves to `folder`, as a snapshot may still need it."""
+        self._spared = folder
+        try:
+            yield
+        finally:
+            self._spared = None
+
+    def _remove(self, blob: str) -> None:
+        if self._spared:
+            with suppress(OSError):
+                (self._folder / blob).replace(self._spared / blob)
+        (self._folder / blob).unlink(missing_ok=True)
 
     def _publish(self, blob: str) -> None:
         (self._staging / blob).replace(self._folder / blob)

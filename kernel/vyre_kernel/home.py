@@ -22,6 +22,8 @@ class Home:
         self.root = root
         self.data = root / "data"
         self.database = self.data / "vyre.db"
+        self.snapshot = self.data / "snapshot"  # While a backup is made.
+        self.upgrades = self.data / "upgrades"  # The database as it was before each.
         self.keys = root / "keys"
         self.head = self.keys / "head"
         self.setup_code = self.keys / "setup.code"

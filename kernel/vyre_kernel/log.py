@@ -103,6 +103,11 @@ class Log:
         await self.anchor()
         return size, note
 
+    async def checkpoint_at(self, size: int) -> str:
+        """The same, over the first `size` events."""
+        await self.anchor()
+        return self._keyring.sign(self.epoch, size, await self._subtree(0, size))
+
     async def consistency(self, old_size: int, size: int) -> list[bytes]:
         return [await self._subtree(*span) for span in merkle.consistency_spans(old_size, size)]
 
@@ -176,6 +181,8 @@ class Log:
     async def purge(self, *, rewrite: bool) -> None:
         """Removes what was erased from the database's files. Never call it with the writer held."""
         await asyncio.shield(self._store.purge(rewrite))
+        for copy in self._home.upgrades.glob("*"):
+            await asyncio.to_thread(copy.unlink, missing_ok=True)
 
     @property
     def size(self) -> int:

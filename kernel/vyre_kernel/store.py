@@ -8,9 +8,9 @@ many calls share one sync.
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -65,6 +65,7 @@ class Store:
         self._behind = False  # Whether the thread may still have a statement that was cancelled.
         self._path = path
         self._turn = asyncio.Lock()
+        self._copying = asyncio.Lock()  # The write-ahead log cannot be emptied under a copy.
         self._batch = _Batch()
         self._committer: asyncio.Task[None] | None = None
         self._idle_readers: list[aiosqlite.Connection] = []
@@ -100,6 +101,35 @@ class Store:
             await self.writer.executescript("BEGIN IMMEDIATE;" + ";".join(steps[version:]))
             await self.writer.execute("REPLACE INTO migrations VALUES (?, ?)", (owner, len(steps)))
             await self.writer.commit()
+
+    def connect(self) -> sqlite3.Connection:
+        """A further writer, for whoever is `alone`."""
+        writer = _open(self._path)
+        writer.executescript(_PRAGMAS)
+        return writer
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        """Commits what is open, and makes every writer wait."""
+        async with self._turn:
+            await self._commit_batch()
+            yield
+
+    async def copy(self, target: Path, *, durable: bool) -> None:
+        """Writes one moment of the database to a new file. Writers go on meanwhile."""
+
+        def write() -> None:
+            target.unlink(missing_ok=True)
+            with closing(_open(self._path)) as source, closing(_open(target)) as copy:
+                copy.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = {2 * durable}")
+                source.backup(copy)
+
+        async with self._copying:
+            writing = asyncio.get_running_loop().run_in_executor(None, write)
+            try:
+                await asyncio.shield(writing)
+            finally:
+                await asyncio.wait([writing])
 
     async def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Reads what has been committed."""
@@ -188,8 +218,7 @@ class Store:
 
         `secure_delete` is not enough: a row that SQLite moved leaves a copy in its former page.
         """
-        async with self._turn:
-            await self._commit_batch()
+        async with self._copying, self.alone():
             if rewrite:
                 await self.run("VACUUM")
             ((busy, _, _),) = await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
