@@ -227,14 +227,8 @@ def test_a_share_does_not_open_a_project_to_somebody_with_no_seat_in_it(studio, 
 
 
 def test_a_pause_or_a_revoked_agent_ends_a_session_at_once(studio):
-    def saved():
-        files = studio.home.glob("sessions/**/.claude/projects/*/*.jsonl")
-        return {file for file in files if "Begin." in file.read_text()}
-
-    owner, chat, before = studio.owner, Chat(studio.owner), saved()
+    owner, chat = studio.owner, Chat(studio.owner)
     paused(chat, studio.models)
-    # Claude Code saves its conversation a moment later. Ended before that, it has none to resume.
-    eventually(lambda: saved() - before)
     owner.call("system.pause")
     assert "paused" in of_type(chat.finish("interrupted"), "error")[0]["message"]
     eventually(lambda: not awake(chat))

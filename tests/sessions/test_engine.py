@@ -182,8 +182,8 @@ def test_it_asks_first_and_its_questions_outlive_the_daemon(chat, models):
 
     assert chat.stop() == []
     next(chat.home.glob("sessions/one/home/.vyre-engine/*")).write_text("not a conversation\n")
-    seen = chat.open().turn()
-    assert ([notice.forgot for notice in seen.of(frames.Notice)], seen.text) == ([True], "Done.")
+    assert [notice.forgot for notice in chat.open().until().of(frames.Notice)] == [True]
+    assert chat.open().turn().text == "Done."
 
 
 def test_sub_agents_and_loops_are_bounded_and_an_interrupt_ends_them_all(chat, models):

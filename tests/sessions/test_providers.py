@@ -175,12 +175,11 @@ def test_a_lost_conversation_is_reported_and_the_chat_goes_on(chat, name):
     begin(chat, name).turn()
     chat.stop()
     shutil.rmtree(chat.home / "sessions/one/home")
-    seen = chat.open().turn()
+    chat.open().send("Go on.")
+    seen = chat.until()
     assert [notice.forgot for notice in seen.of(frames.Notice)] == [True]
-    if seen[-1].outcome == "failed":
-        chat.until()
-        seen = chat.open().turn()
-    assert seen.text == "Done."
+    assert seen.of(frames.Error) == seen.of(frames.TurnEnd) == []
+    assert chat.open().turn().text == "Done."
 
 
 def test_claudes_own_question_waits_for_a_person(chat, models):

@@ -130,6 +130,8 @@ class Attached:
             case b"command":
                 driver.obey(msgspec.json.decode(payload, type=Command))
             case b"exit":
+                if driver.resuming:  # What it had saved may be what made it fail.
+                    driver.forget()
                 code, _, last_words = payload.decode(errors="replace").partition(" ")
                 driver.exited(f"Its exit code was {code}. {last_words}".strip())
 

@@ -94,6 +94,7 @@ class Usage(_Frame, frozen=True, tag="usage"):
 class TurnEnd(_Frame, frozen=True, tag="turn_end"):
     turn: str
     outcome: Outcome
+    unheard: bool = False  # It was cut off before the provider had a conversation to keep.
 
 
 class Error(_Frame, frozen=True, tag="error"):
@@ -103,7 +104,9 @@ class Error(_Frame, frozen=True, tag="error"):
 
 class Notice(_Frame, frozen=True, tag="notice"):
     message: str
-    forgot: bool = False  # The provider has lost the conversation so far.
+    forgot: bool = (
+        False  # The provider has lost the conversation, and ends without taking its turn.
+    )
 
 
 Frame = (

@@ -14,6 +14,10 @@ _ASK = """INSERT OR IGNORE INTO thread_questions SELECT id, ?2, ?3, ?4, ?5 FROM 
 # Frames may come from somebody's computer, so they reach no other seat's turn.
 _STARTED = "UPDATE thread_turns SET state = 'started' WHERE id = ? AND seat = ?"
 _ENDED = "UPDATE thread_turns SET state = 'ended', outcome = ? WHERE id = ? AND seat = ?"
+# -1 marks a provider that lacks the conversation, until its next turn has brought all of it.
+_LOST = "UPDATE thread_seats SET seen = -1 WHERE id = ?"
+_BROUGHT = "UPDATE thread_seats SET seen = 0 WHERE id = ? AND seen = -1"
+_HANDED_BACK = "UPDATE thread_turns SET state = 'begun' WHERE seat = ? AND state = 'started'"
 _LEAVE_BEHIND = """UPDATE thread_seats SET seen = coalesce(
                    (SELECT max(id) FROM thread_passages WHERE thread = ?), 0) WHERE id = ?"""
 
@@ -60,8 +64,11 @@ class Recorder:
         match frame:
             case frames.TurnStart():
                 later(_STARTED, frame.turn, self._seat)
+                later(_BROUGHT, self._seat)
             case frames.TurnEnd():
                 later(_ENDED, frame.outcome, frame.turn, self._seat)
+                if frame.unheard:
+                    later(_LOST, self._seat)
             case frames.ToolStart() if frame.kind != "vyre":  # The door logs Vyre's own.
                 work.emit("session.tool_used", resource, tool=frame.name, kind=frame.kind)
             case frames.Question():
@@ -78,7 +85,8 @@ class Recorder:
             case frames.Error(cause="context"):  # Carried over, it would fail each later turn.
                 later(_LEAVE_BEHIND, self._thread, self._seat)
             case frames.Notice(forgot=True):
-                later("UPDATE thread_seats SET seen = -1 WHERE id = ?", self._seat)
+                later(_LOST, self._seat)
+                later(_HANDED_BACK, self._seat)
 
 
 def _joined(given: list[frames.Frame]) -> list[frames.Frame]:

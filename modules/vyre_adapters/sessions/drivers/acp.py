@@ -91,7 +91,7 @@ class Acp(RpcDriver):
         self.state.sees_images = bool(mapping(abilities.get("promptCapabilities")).get("image"))
         if self.state.resumable and not abilities.get("loadSession"):
             self.forget()
-        if self.state.resumable:
+        elif self.state.resumable:
             self.call("session/load", {"sessionId": self.state.conversation, **_PLACE})
         else:
             self.call("session/new", _PLACE)
@@ -99,7 +99,6 @@ class Acp(RpcDriver):
     def on_failure(self, method: str, message: str) -> None:
         if method == "session/load":
             self.forget()
-            self.call("session/new", _PLACE)
         elif method == "session/prompt":
             if not self.state.interrupted:
                 self.error(message)

@@ -55,6 +55,7 @@ class State(Struct, omit_defaults=True):
     ask_first: bool = False
     conversation: str = ""  # The provider's name for it.
     resumable: bool = False
+    forgot: bool = False  # It could not resume, so its turns are for the next process.
     phase: Literal["starting", "ready", "stopping", "ended"] = "starting"
     turn: str | None = None
     unsent: Turn | None = None  # The current turn, while the provider starts.
@@ -108,7 +109,7 @@ class Driver(ABC):
     def obey(self, command: Command) -> None:
         state = self.state
         match command:
-            case Turn():
+            case Turn() if not state.forgot:
                 state.queued.append(command)
                 self._advance()
             case Answer() if command.question in state.questions:
@@ -150,9 +151,18 @@ class Driver(ABC):
         self.state.phase = "stopping"
 
     def forget(self) -> None:
-        self.state.conversation, self.state.resumable = "", False
-        message = f"{self.state.provider} could not resume the conversation, and starts anew."
+        """Gives up its turns unended, since their text leaves out what was said before."""
+        state = self.state
+        if not self.resuming:  # A turn that it has begun must not be run again.
+            return
+        state.conversation, state.resumable, state.forgot = "", False, True
+        state.turn, state.unsent, state.queued, state.phase = None, None, [], "stopping"
+        message = f"{state.provider} could not resume, so it starts anew and is told what was said."
         self.frames.append(frames.Notice(message, forgot=True))
+
+    @property
+    def resuming(self) -> bool:
+        return self.state.phase == "starting" and self.state.resumable
 
     def say(self, kind: type[frames.Text | frames.Thinking], text: str, passage: str = "") -> None:
         state, speaking = self.state, f"{kind.__name__} {passage}"
@@ -240,7 +250,8 @@ class Driver(ABC):
         if state.turn is not None:
             if state.failed or state.interrupted:
                 outcome = "failed" if state.failed else "interrupted"
-            self.frames.append(frames.TurnEnd(state.turn, outcome))
+            unheard = outcome == "interrupted" and not state.resumable
+            self.frames.append(frames.TurnEnd(state.turn, outcome, unheard))
         state.turn = state.unsent = None
         state.interrupted = state.failed = False
         state.speaking, state.notes, state.announced = "", {}, {}

@@ -140,9 +140,8 @@ class Claude(Driver):
             errors = event.get("errors")
             listed = words(*errors) if isinstance(errors, list) else ""
             said = self.state.notes.get("error"), event.get("result"), listed, event.get("subtype")
-            if self.state.phase == "starting" and self.state.resumable:
+            if self.resuming:
                 self.forget()
-                self.give_up(f"{words(*said)}. Send the message again.")
             else:
                 self.error(words(*said))
         self.end_turn("done")

@@ -70,9 +70,8 @@ class Codex(RpcDriver):
                 self.ready()
 
     def on_failure(self, method: str, message: str) -> None:
-        if method == "thread/resume" and "no rollout" in message:
+        if method == "thread/resume":
             self.forget()
-            self._open()
         elif method == "turn/start":
             self.error(message)
             self.end_turn("failed")
