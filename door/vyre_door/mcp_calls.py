@@ -6,9 +6,9 @@ from vyre_door import mcp_listing
 from vyre_door.door import Door
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Invalid, TooLarge, VyreError
+from vyre_kernel.errors import Conflict, Invalid, TooLarge, VyreError
 from vyre_kernel.space import Space
-from vyre_kernel.values import JsonObject, new_decision, parse_untrusted, to_json
+from vyre_kernel.values import JsonObject, parse_untrusted, to_json
 
 _HELD = (
     "Nothing has happened yet: this waits for a person's approval at {url}\n"
@@ -26,7 +26,7 @@ async def call_tool(
         if name == mcp_listing.CALL:
             name, arguments = _unwrap(_parsed(arguments))
         if name == mcp_listing.SEARCH:
-            return await _search(door.space, chain, _parsed(arguments).get("query"))
+            return await _search(door.space, chain, _parsed(arguments))
         tool = door.space.tools.by_flat_name.get(name)
         known = tool.name if tool and tool.all_json else f"mcp:{name}"
         reply = await door.call(chain, known, arguments, key=key)
@@ -43,13 +43,14 @@ async def call_tool(
     return _as_text(reply.json)
 
 
-async def _search(space: Space, chain: Chain, query: object) -> JsonObject:
-    """It gives a part of `tools/list`, so it needs no grant. A model wrote it, so it is logged."""
-    found = mcp_listing.search(space, chain, query)
-    work = space.work(chain, new_decision(), writable=False)
-    work.emit("tools.searched", "tools", query=query)
-    await work.db.commit()
-    return _as_text(to_json(found))
+async def _search(space: Space, chain: Chain, arguments: JsonObject) -> JsonObject:
+    """It gives a part of `tools/list`, so it takes no place on the chain's own list."""
+    reply = await space.gateways["system"].call(chain, "system.search_tools", arguments)
+    if reply.result is None:
+        raise Conflict("A rule holds this search for approval.")
+    found = (space.tools.by_name.get(name) for name in reply.result["tools"])
+    described = [mcp_listing.describe(tool) for tool in found if tool]
+    return _as_text(to_json({**reply.result, "tools": described}))
 
 
 def _as_text(body: bytes) -> JsonObject:

@@ -248,7 +248,11 @@ def test_hints_only_propose_and_many_tools_are_found_by_search(space, upstream):
         assert {"gate_wait", "tools_search", "tools_call"} <= listed.keys()
         assert not [name for name in listed if name.startswith("wiki")]
         (tool,) = mcp.call("tools_search", query="invoices")["tools"]
-        assert space.owner.events("tools.searched")[0]["data"]["query"] == "invoices"
+        assert {"tool": "system.search_tools", "arguments": {"query": "invoices"}}.items() <= next(
+            event["data"]
+            for event in space.owner.events("call.allowed")
+            if "search_t" in str(event)
+        ).items()
         assert "held" in mcp.call("tools_call", name=tool["name"], arguments={})
         mcp.call("tools_call", name="wiki_report_7")
         assert mcp.error("tools_call", name="keys_add")["code"] == "not_found"
@@ -416,6 +420,7 @@ def test_one_vyre_signs_in_to_another_through_the_pages(owner, browsers, tmp_pat
         press(page, "Continue")
         approve_in_dialog(page)
         page.get_by_role("link", name="Choose tools").click()
+        press(page, "Ask for its tools")
         page.get_by_label("system_echo").select_option("read")
         check_accessible(page)
         screenshots(page, "hub-tools")
@@ -439,6 +444,10 @@ def test_the_pages_import_a_file_and_show_a_call_and_a_change(owner, browsers, u
     page.goto("/connections/wiki/change")
     press(page, "Save")
     approve_in_dialog(page)
+    expect(page.get_by_text("has not asked this server yet")).to_be_visible()
+    screenshots(page, "hub-unasked")
+    assert upstream.requests == []
+    press(page, "Ask for its tools")
     press(page, "Take the proposals")
     press(page, "Save")
     approve_in_dialog(page)

@@ -19,8 +19,7 @@ DEEPEST = 8  # How many segments of a resource can be searched for.
 _STEPS = {
     *("call.asked", "call.repeated", "hold.approved", "hold.started", "proof.accepted"),
     *("grant.added", "grant.removed", "code.issued", "code.used", "code.withdrawn"),
-    *("channel.opened", "channel.closed", "log.erased", "attention.needed", "tools.searched"),
-    "job.decided",
+    *("channel.opened", "channel.closed", "log.erased", "attention.needed", "job.decided"),
 }
 _NOTABLE_READS = {"log.export", "log.report_file"}
 # Who had access, and who signed: receipts, reports and `vyre why` rest on these.

@@ -11,7 +11,6 @@ WORDING = {
     "call.denied": "{who} tried “{tool}” and was refused.",
     "call.failed": "{who} tried {tool}, which failed.",
     "call.repeated": "{who} repeated an earlier request.",
-    "tools.searched": "{who} searched its tools for “{query}”.",
     "hold.prepared": "{who} asked for approval of “{title}”.",
     "hold.revised": "{who} edited “{title}”.",
     "hold.signed": "{who} signed “{title}” with a passkey.",

@@ -40,6 +40,7 @@ class Link:
         assert isinstance(connection.settings, McpSettings)
         self.version, self.details = connection.version, account.details
         self.offered: dict[str, Offered] = {}
+        self.has_listed = False
         self.looked: int | None = None
         self.dialled: list[
             Socket

@@ -127,6 +127,7 @@ async def inspect(call: Call, args: Look) -> JsonObject:
         listed = await _listed(call, connection, link)
     named = {tool["name"]: tool for tool in listed if isinstance(tool.get("name"), str)}
     link.offered = {name: _read(tool, link.offered.get(name)) for name, tool in named.items()}
+    link.has_listed = True
     if args.only_look:
         return {}
     if said := _said(settings, link, _unpinned(settings)):
@@ -273,11 +274,19 @@ def _proposed_name(tool: str, room: int, taken: set[str]) -> str:
     return name
 
 
+class Discovery(Named):
+    ask: bool = True
+    """False contacts nobody, and gives what the server last said, or null."""
+
+
 @module.tool(kind=Kind.READ, resource="connections", needs=managing, person_only=True)
-async def discover(call: Call, args: Named) -> JsonObject:
+async def discover(call: Call, args: Discovery) -> JsonObject:
     """List an MCP server's tools, each with a proposed kind and as `connections.add` takes it."""
     link = call.use(Links).of(call, server(call, args.name)[0])
-    await link.ready(call, afresh=True, only_look=True)
+    if args.ask:
+        await link.ready(call, afresh=True, only_look=True)
+    elif not link.has_listed:
+        return {"protocol": None, "tools": None}
     settings = server(call, args.name)[1]
     differing = _differing(settings, link)
     declared = {settings.tool_of(name): name for name in settings.operations}

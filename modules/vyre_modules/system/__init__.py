@@ -21,6 +21,9 @@ from vyre_kernel.contract import (
     filtered,
     roles,
 )
+from vyre_modules.system.ranking import ranked
+
+_FOUND = 8
 
 module = Module("system", services={About, Access, Identity, Passkeys})
 module.allow(roles.RESTRICTED, [Kind.READ], "system")
@@ -102,6 +105,17 @@ async def tools(call: Call, args: Args) -> Tools:
             for tool in call.tools()
         ]
     }
+
+
+class Query(Args):
+    query: Annotated[str, Field(max_length=500)]
+
+
+@module.tool(kind=Kind.READ, resource="system", needs=filtered, internal=True)
+async def search_tools(call: Call, args: Query) -> JsonObject:
+    """Name those of the caller's tools that fit a few words best. Over MCP it is tools_search."""
+    found = ranked([tool for tool in call.tools() if tool.all_json], args.query)
+    return {"tools": [tool.name for tool in found[:_FOUND]], "more": len(found[_FOUND:])}
 
 
 @module.tool(kind=Kind.WRITE, resource="system/sign-in", person_only=True)

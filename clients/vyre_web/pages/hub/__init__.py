@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from vyre_kernel.errors import Conflict, Invalid, NotFound, Unavailable, Upstream
+from vyre_kernel.errors import Conflict, NotFound
 from vyre_web.area import Area
 from vyre_web.visit import Visit
 
@@ -32,7 +32,7 @@ async def tools(visit: Visit) -> Response:
         return await visit.page("hub/sign_in.html", settings=settings)
     found, problem = [], None
     try:
-        found = (await visit.call("connections.discover", name=name))["tools"]
-    except (Conflict, Invalid, Unavailable, Upstream) as failure:
+        found = (await visit.call("connections.discover", name=name, ask=False))["tools"]
+    except Conflict as failure:
         problem = str(failure)
     return await visit.page("hub/tools.html", settings=settings, tools=found, problem=problem)
