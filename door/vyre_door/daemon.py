@@ -148,7 +148,7 @@ def _listening(
 async def _serve(home: Home, options: argparse.Namespace, log: DaemonLog, report: Report) -> None:
     with _listening(home, options, report) as (settings, listeners, ready):
         async with open_space(home, settings.address) as space:
-            log.scrubber = space.scrubber
+            log.scrubber = space.vault.for_daemon_log
             app = App(Door(space), settings.port)
             server = _Server(app, space, ready)
             async with space.running(registry.installed_modules()):

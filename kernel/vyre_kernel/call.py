@@ -66,7 +66,7 @@ class ModuleWork(Work):
     def __init__(
         self, space: "Space", module: str, db: Transaction, chain: Chain, decision: str = ""
     ) -> None:
-        super().__init__(db, space.scrubber, chain, decision, space.clock())
+        super().__init__(db, space.vault.scrubber_for(chain), chain, decision, space.clock())
         self._space, self.module = space, module
 
     def use(self, service: type[S]) -> S:
@@ -132,7 +132,9 @@ class Call(ModuleWork):
         return readable(self._space.policy, self.chain, rows, self.now, field)
 
     def tools(self) -> list[Tool]:
-        return self._space.tools_for(self.chain)
+        """Those of the chain's caller, whichever modules it has passed through."""
+        links = tuple(link for link in self.chain.links if not link.startswith("module:"))
+        return self._space.tools_for(Chain(links))
 
     async def call(self, tool: str, arguments: JsonObject) -> JsonObject:
         """Calls a tool that the module declared, as this chain and in this transaction."""

@@ -4,9 +4,10 @@ TOKEN = "sk-live-0123456789abcdef"
 ECHO = f"Authorization: Bearer {TOKEN}."
 
 
-def scrubbed(*ranks):
-    scrubber = Scrubber()
-    scrubber.learn(*ranks)
+def scrubbed(team, personal=()):
+    scrubber = Scrubber(Scrubber())
+    scrubber.team.learn(team)
+    scrubber.learn(personal)
     return scrubber.text(ECHO)
 
 
