@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from vyre_proof import Unverified
 
 _ED25519 = b"\x01"
-_BODY = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n")
+_BODY = re.compile(r"([^\n\ud800-\udfff]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n")
+_KEY = re.compile(r"([^\s+\ud800-\udfff]+)\+[0-9a-f]{8}\+([A-Za-z0-9+/]{44})")
 _SIGNATURE = re.compile(r"— (\S+) ([A-Za-z0-9+/]{91}=)")
 
 
@@ -36,7 +37,7 @@ class LogKey(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "LogKey":
-        parts = re.fullmatch(r"([^\s+]+)\+[0-9a-f]{8}\+([A-Za-z0-9+/]{44})", text.strip())
+        parts = _KEY.fullmatch(text.strip())
         key = cls(parts[1], b64decode(parts[2])[1:]) if parts else None
         if key is None or str(key) != text.strip():
             raise Unverified("that is not a log key, which looks like vyre/NAME+8HEX+BASE64")

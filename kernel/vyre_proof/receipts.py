@@ -71,7 +71,9 @@ def check(document: object, key: LogKey) -> Proven:
         raise Unverified(f"it is not a receipt, or not a whole one ({fault})") from None
     try:
         return _check(receipt, key)
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except Unverified:
+        raise
+    except Exception:  # Whoever holds the log's key can put any value anywhere in an event's data.
         raise Unverified("a part of it is malformed") from None
 
 

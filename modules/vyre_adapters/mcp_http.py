@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+from vyre_adapters.event_stream import Events, data_of
 from vyre_adapters.http import JSON, REPLY_BYTES, HttpClient, Login, Response
 from vyre_adapters.mcp_client import LIST_CHANGED, Declined, Failed, Unauthorized
 from vyre_kernel.contract import (
@@ -103,15 +104,7 @@ def _as_object(raw: bytes) -> JsonObject:
 
 
 async def _events(response: Response) -> AsyncIterator[bytes]:
-    pending, data = bytearray(), list[bytes]()
+    events = Events()
     async for chunk in _bounded(response):
-        lines, end, rest = chunk.rpartition(b"\n")
-        if end:
-            for line in bytes(pending + lines + end).splitlines():
-                if line.startswith(b"data:"):
-                    data.append(line[5:])
-                elif data and not line:
-                    yield b"\n".join(data)
-                    data = []
-            pending.clear()
-        pending += rest
+        for data in filter(None, map(data_of, events.feed(chunk))):
+            yield data

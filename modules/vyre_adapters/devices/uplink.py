@@ -132,7 +132,7 @@ def read_code(code: str) -> tuple[Server, str]:
         raise bad
     try:
         return msgspec.json.decode(urlsafe_b64decode(parts[1] + "=="), type=Server), parts[2]
-    except ValueError:
+    except (ValueError, RecursionError):
         raise bad from None
 
 

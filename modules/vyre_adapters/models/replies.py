@@ -1,13 +1,12 @@
 """Reads a model's reply as it passes: scrubs it, and finds how many tokens it took."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from vyre_adapters.event_stream import Events, data_of
 from vyre_kernel.contract import JsonObject, Scrubber, Upstream, from_json, limits, to_json
 
 _EVENT_BYTES = 32 * limits.MIB
-_BLANK_LINE = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _TEXT_FIELDS = (
     *("text", "thinking", "partial_json"),
     *("content", "reasoning_content", "reasoning", "refusal", "arguments"),
@@ -56,8 +55,7 @@ class WholeReply:
     def feed(self, chunk: bytes) -> bytes:
         """What may be passed on now."""
         self._unread += chunk
-        if len(self._unread) > _EVENT_BYTES:
-            raise Upstream(f"The model's reply is larger than the limit of {_EVENT_BYTES:,} bytes.")
+        _check_size(self._unread)
         return b""
 
     def finish(self) -> bytes:
@@ -74,23 +72,19 @@ class StreamedReply(WholeReply):
     def __init__(self, scrubber: Scrubber) -> None:
         super().__init__(scrubber)
         self._waiting: _Delta | None = None
-        self._rest = ""
+        self._events, self._rest = Events(), ""
 
     def feed(self, chunk: bytes) -> bytes:
-        searched = max(len(self._unread) - 3, 0)
-        super().feed(chunk)
-        if not _BLANK_LINE.search(self._unread, searched):
-            return b""
-        *events, unread = _BLANK_LINE.split(self._unread)
-        self._unread = bytearray(unread)
-        return b"".join(self._pass(bytes(event)) for event in events)
+        events = self._events.feed(chunk)
+        _check_size(self._events.unread)
+        return b"".join(map(self._pass, events))
 
     def finish(self) -> bytes:
-        return (self._pass(bytes(self._unread)) if self._unread else b"") + self._release()
+        last = bytes(self._events.unread).strip()
+        return (self._pass(last) if last else b"") + self._release()
 
     def _pass(self, event: bytes) -> bytes:
-        lines = event.splitlines()
-        payload = b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
+        lines, payload = event.splitlines(), data_of(event)
         name = b"".join(line + b"\n" for line in lines if line.startswith(b"event:"))
         name = self._scrubber.text(name.decode(errors="replace")).encode()
         if (data := _parse(payload)) is None:
@@ -118,6 +112,11 @@ class StreamedReply(WholeReply):
         waiting, rest = self._waiting, self._rest
         self._waiting, self._rest = None, ""
         return waiting.encode(rest) if waiting else b""
+
+
+def _check_size(unread: bytearray) -> None:
+    if len(unread) > _EVENT_BYTES:
+        raise Upstream(f"The model's reply is larger than the limit of {_EVENT_BYTES:,} bytes.")
 
 
 def _parse(raw: bytes) -> JsonObject | None:
