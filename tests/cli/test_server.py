@@ -11,8 +11,8 @@ import pytest
 import trustme
 
 from tests.harness.daemon import eventually
-from tests.harness.passkey import Passkey
 from tests.harness.programs import program
+from vyre_kit.passkey import Passkey
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {{}}

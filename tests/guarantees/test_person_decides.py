@@ -4,8 +4,8 @@ import pytest
 from fido2.utils import websafe_decode, websafe_encode
 
 from tests.harness.lab import Lab
-from tests.harness.passkey import Passkey
 from vyre_kernel.contract import Effect, Quorum, Refused, Ruling, limits
+from vyre_kit.passkey import Passkey
 
 
 @pytest.fixture(scope="module")

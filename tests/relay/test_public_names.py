@@ -24,8 +24,8 @@ from tests.harness.browser import (
 from tests.harness.daemon import BIN, eventually
 from tests.harness.flows import HOOK_SECRET, ended, only_run, signed, turn_on
 from tests.harness.network import Https, Pebble, Relay, settled
-from tests.harness.passkey import Passkey
 from tests.harness.team import invite
+from vyre_kit.passkey import Passkey
 
 
 def test_the_cli_shows_the_words_that_the_phone_shows(world):

@@ -1,0 +1,1 @@
+"""Modules that come in other packages: finding them, and what they declare."""

@@ -1,0 +1,91 @@
+"""The modules that installed packages offer. Only `load` runs any of a package's code."""
+
+import importlib
+import sys
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from vyre_adapters.packages.declaration import Declaration, faults
+from vyre_kernel.contract import Invalid, Module, invalid, limits
+
+GROUP = "vyre.modules"
+DECLARATION_BYTES = 256 * limits.KIB  # Some hundreds of tools, which nobody would read.
+_MEND = "Its author mends that with `vyre module check`."
+_imported: set[str] = set()
+
+
+class Offer(NamedTuple):
+    """An entry point, and the package that it comes in."""
+
+    entry: EntryPoint
+    package: str
+    version: str
+    summary: str
+
+    def declaration(self) -> Declaration:
+        file = declaration_file(self.entry)
+        try:
+            with file.open("rb") as opened:
+                raw = opened.read(DECLARATION_BYTES + 1)
+            if len(raw) > DECLARATION_BYTES:
+                raise Invalid(f"{file.name} is larger than {DECLARATION_BYTES:,} bytes.")
+            declared = read_declaration(raw)
+        except OSError as error:
+            raise Invalid(f"{file.name} cannot be read: {error.strerror}. {_MEND}") from None
+        except ValidationError as error:
+            raise Invalid(f"{file.name} is no declaration: {invalid(error)}. {_MEND}") from None
+        if declared.name != self.entry.name:
+            raise Invalid(f"{file.name} declares another name, {declared.name}. {_MEND}")
+        if fault := next(faults(declared), None):
+            raise Invalid(f"{fault} {_MEND}")
+        return declared
+
+
+def read_declaration(raw: bytes) -> Declaration:
+    return Declaration.model_validate_json(raw.decode("utf-8-sig", "replace"))
+
+
+def offers() -> dict[str, list[Offer]]:
+    """By the module's name. Several packages may want the same one."""
+    importlib.invalidate_caches()
+    found: dict[str, list[Offer]] = {}
+    for entry in entry_points(group=GROUP):
+        if entry.dist and (about := entry.dist.metadata)["Name"] != "vyre":
+            summary = (about.get_all("Summary") or [""])[0]
+            offer = Offer(entry, about["Name"], about["Version"], summary)
+            found.setdefault(entry.name, []).append(offer)
+    return found
+
+
+def top_package(entry: EntryPoint) -> str:
+    return entry.value.partition(":")[0].partition(".")[0].strip()
+
+
+def declaration_file(entry: EntryPoint) -> Path:
+    """Finding a name with no dot in it imports nothing."""
+    top = top_package(entry)
+    spec = find_spec(top) if top.isidentifier() else None
+    if spec is None:
+        raise Invalid(
+            f"Python cannot find the package {top}. After an editable install, restart Vyre."
+        )
+    folders = spec.submodule_search_locations or ()
+    if not (files := [Path(folder, f"{entry.name}.vyre.json") for folder in folders]):
+        raise Invalid(f"{top} is a single file. Make it a folder with an __init__.py.")
+    return next((file for file in files if file.exists()), files[0])
+
+
+def load(entry: EntryPoint) -> Module:
+    """Imports the package as it now is on the disk, even if an earlier version was imported."""
+    top = top_package(entry)
+    if top in _imported or top not in sys.modules:
+        _imported.add(top)
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == top]:
+            del sys.modules[name]
+    if not isinstance(module := entry.load(), Module):
+        raise Invalid(f"The entry point {entry.value} is not a Module.")
+    return module

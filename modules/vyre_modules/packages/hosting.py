@@ -1,0 +1,170 @@
+"""Runs each approved module in a task of its own, so that its failure is only its own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+import structlog
+
+from vyre_adapters.packages import installed, soundness
+from vyre_adapters.packages.declaration import declare, differences
+from vyre_kernel.contract import (
+    Chain,
+    Conflict,
+    Gateway,
+    Loader,
+    Module,
+    ModuleWork,
+    Unavailable,
+    VyreError,
+)
+from vyre_modules.packages.approval import Approval, approvals, the_offer
+from vyre_modules.packages.manifest import MODULES, module
+from vyre_modules.packages.patience import Overdue, in_own_thread, interrupting
+
+START_SECONDS = 15  # To import, and as long again to migrate and start.
+STOP_SECONDS = 5
+_REASON_LENGTH = 500
+_CRASHED = "Vyre stopped while this module was starting, so it was not started again."
+
+
+@dataclass
+class Guest:
+    task: asyncio.Task[None] = field(init=False)
+    started: asyncio.Event = field(default_factory=asyncio.Event)  # Or it failed to.
+    leave: asyncio.Event = field(default_factory=asyncio.Event)
+    running: bool = False
+    failure: BaseException | None = None
+
+
+class Host:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._loader = gateway, gateway.use(Loader)
+        self._guests: dict[str, Guest] = {}
+        self._turn = asyncio.Lock()
+        self.reasons: dict[str, str] = {}  # Why each module that should run does not.
+
+    def runs(self, name: str) -> bool:
+        return name in self._guests and self._guests[name].running
+
+    def require_free(self, name: str) -> None:
+        if name not in self._guests and name in self._loader.names():
+            raise Conflict(f"The name {name} is taken by Vyre itself or by a connection.")
+
+    async def follow(self, name: str, chain: Chain) -> None:
+        """Stops the module, and starts it again if the store says that it is on."""
+        async with self._turn:
+            await self._stop(name)
+            self.reasons.pop(name, None)
+            approval = (await approvals(self._gateway.work(writable=False)))[name]
+            if approval.enabled:
+                await self._attempt(approval, chain)
+
+    async def close(self) -> None:
+        async with self._turn:
+            await asyncio.gather(*map(self._stop, list(self._guests)))
+
+    async def _attempt(self, approval: Approval, chain: Chain) -> None:
+        name, mark = approval.name, "UPDATE approved_modules SET starting = ? WHERE name = ?"
+        async with self._gateway.work(chain) as work:
+            await work.db.execute(mark, True, name)
+        failure = None
+        try:
+            await self._start(await self._import(approval))
+        except asyncio.CancelledError:
+            raise
+        except BaseException as raised:  # Such as that of `sys.exit`.
+            failure = raised
+            await self._stop(name)
+        async with self._gateway.work(chain) as work:
+            await work.db.execute(mark, False, name)
+            if failure is None:
+                work.emit("module.started", f"{MODULES}/{name}", name=name)
+            else:
+                self.record(work, name, failure)
+
+    def record(self, work: ModuleWork, name: str, failure: BaseException) -> None:
+        reason = str(failure)
+        if not isinstance(failure, VyreError):
+            reason = f"{type(failure).__name__}: {reason}"
+        self.reasons[name] = reason = work.scrubber.text(reason)[:_REASON_LENGTH]
+        structlog.get_logger().error("a module failed", name=name, why=reason, exc_info=failure)
+        work.emit("module.failed", f"{MODULES}/{name}", name=name, reason=reason)
+
+    async def _import(self, approval: Approval) -> Module:
+        def load() -> Module:
+            offer = the_offer(installed.offers(), approval.name)
+            if change := approval.change(offer, offer.declaration()):
+                raise Conflict(change)
+            loaded = installed.load(offer.entry)
+            if parts := differences(approval.declaration, declare(loaded)):
+                raise Conflict(f"Its code differs from what was approved in {', '.join(parts)}.")
+            if fault := next(soundness.faults(loaded), None):
+                raise Conflict(fault)
+            return loaded
+
+        self.require_free(approval.name)
+        try:
+            async with asyncio.timeout(START_SECONDS) as limit:
+                return await in_own_thread(load)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise Unavailable(f"Its import did not end within {START_SECONDS} s.") from None
+
+    async def _start(self, loaded: Module) -> None:
+        self._guests[loaded.name] = guest = Guest()
+        guest.task = asyncio.create_task(self._keep(loaded, guest))
+        try:
+            with interrupting(guest.task, START_SECONDS):
+                await asyncio.wait_for(guest.started.wait(), START_SECONDS)
+        except TimeoutError:
+            guest.failure = guest.failure or Overdue()
+        if isinstance(guest.failure, Overdue):
+            raise Unavailable(f"It did not start within {START_SECONDS} s.")
+        if guest.failure:
+            raise guest.failure
+
+    async def _keep(self, loaded: Module, guest: Guest) -> None:
+        try:
+            async with self._loader.running(loaded):
+                guest.running = True
+                guest.started.set()
+                await guest.leave.wait()
+        except asyncio.CancelledError:
+            guest.failure = guest.failure or Unavailable("It was cancelled as it started.")
+        except BaseException as failure:
+            guest.failure = failure
+            if guest.running:
+                guest.running = False
+                async with self._gateway.work() as work:
+                    self.record(work, loaded.name, failure)
+        finally:
+            guest.running = False
+            guest.started.set()
+
+    async def _stop(self, name: str) -> None:
+        if (guest := self._guests.pop(name, None)) is None:
+            return
+        guest.leave.set()
+        if guest.running:
+            await asyncio.wait([guest.task], timeout=STOP_SECONDS)
+        guest.task.cancel()
+        await asyncio.wait([guest.task], timeout=STOP_SECONDS)
+
+
+@module.lifespan
+async def host_approved(work: ModuleWork) -> AsyncIterator[Host]:
+    """They start before any call, so that approved acts, jobs and Flows find their tools."""
+    gateway = work.use(Gateway)
+    host = Host(gateway)
+    try:
+        for name, approval in (await approvals(work)).items():
+            if approval.enabled and approval.starting:
+                async with gateway.work() as noting:
+                    host.record(noting, name, Unavailable(_CRASHED))
+            elif approval.enabled:
+                await host.follow(name, work.chain)
+        yield host
+    finally:
+        await host.close()

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from vyre_kernel.contract import Args, Gateway, Loader, Module
+
+MODULES = "modules"
+
+module = Module(
+    "packages",
+    migrations=[
+        """CREATE TABLE approved_modules (
+               name TEXT PRIMARY KEY, package TEXT NOT NULL, version TEXT NOT NULL,
+               declaration TEXT NOT NULL, enabled INTEGER NOT NULL, starting INTEGER NOT NULL)"""
+    ],
+    services={Gateway, Loader},
+    calls={"connections.list"},
+    wording={
+        "module.approved": "{who} approved the module {name}, from {package} {version}.",
+        "module.started": "The module {name} started.",
+        "module.failed": "The module {name} is not running: {reason}",
+        "module.disabled": "{who} switched off the module {name}.",
+    },
+)
+
+
+class Named(Args):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    """The module's name, as `modules.list` gives it."""
