@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vyre_door.door import Door
 from vyre_kernel.errors import NotFound, VyreError
+from vyre_kernel.faults import StoreFault
 from vyre_web.area import Page
 from vyre_web.site import Site
 from vyre_web.visit import Visit
@@ -68,6 +69,8 @@ def _endpoint(site: Site, page: Page) -> Callable[[Request], Awaitable[Response]
 
 
 async def _explain(visit: Visit, error: VyreError) -> Response:
+    if isinstance(error, StoreFault):  # The frame is made of calls, which would fail too.
+        visit.chain = None
     if visit.chain is None:
         return await visit.fragment("error.html", error.status, error=error, frame="plain.html")
     return await visit.page("error.html", error.status, error=error, frame="layout.html")

@@ -22,13 +22,14 @@ from vyre_kernel.values import to_json
 _CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
 _MCP = ("/mcp", "/mcp/")
 _OPENAPI = "/v1/openapi.json"
+_METRICS = "/metrics"  # Prometheus can only GET.
 _OTHER_VERSION = re.compile(r"/v([02-9]|[1-9][0-9]{1,3})/")
 
 
 def _is_api(method: str, path: str) -> bool:
     if method == "POST" and path.startswith((_CALL, _UPLOAD)):
         return True
-    return path in _MCP or (method, path) == ("GET", _OPENAPI)
+    return path in _MCP or (method == "GET" and path in (_OPENAPI, _METRICS))
 
 
 def _check_version(path: str) -> None:
@@ -134,6 +135,8 @@ class App:
             known = self._door.space.tools.by_name.get(tool := path[len(_CALL) :])
             needed = known.most_bytes if known else limits.ARGUMENT_BYTES
             body = await wire.read_body(headers, receive, limits.BODY_BYTES, needed)
+        elif path == _METRICS:
+            tool, body = "metrics.export", b""
         else:
             query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
             tool, body = path[len(_UPLOAD) :], query.get("args", "").encode()

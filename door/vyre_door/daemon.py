@@ -18,12 +18,13 @@ import uvicorn
 import uvloop
 
 from vyre_adapters.bounded_http import PacedProtocol
-from vyre_door import registry
+from vyre_door import checkup, registry
 from vyre_door.app import App
 from vyre_door.door import Door
 from vyre_door.logs import DaemonLog
 from vyre_door.outside import Outside
 from vyre_door.settings import Settings, checked_url
+from vyre_kernel import faults
 from vyre_kernel.errors import CannotStart, VyreError
 from vyre_kernel.home import Home, write_durably
 from vyre_kernel.space import Space, open_space
@@ -71,6 +72,8 @@ class _Server(uvicorn.Server):
         """In place of uvicorn's, which wakes ten times a second."""
         self._on_ready()
         await self._stop.wait()
+        structlog.get_logger().info("stopping")
+        await self._space.worker.stop()  # While it serves, so that approvers hear the outcome.
         # Clients trust the port while this file is there, so it goes before the port is let go.
         (self._space.about.home.root / _STATE_FILE).unlink(missing_ok=True)
         self._space.wind_down()
@@ -82,6 +85,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, help="0 picks a free one")
     parser.add_argument("--url", help="the address that people use; empty for localhost")
     parser.add_argument("--recover", action="store_true", help="start a new epoch, and exit")
+    parser.add_argument("--check", action="store_true", help="say why it would not start, and exit")
     parser.add_argument("--log-to-file", action="store_true", help="log to vyred.log in the home")
     parser.add_argument("--report-fd", type=int, help="write one JSON line here, ready or not")
     parser.add_argument("--join", metavar="NAME", help="become a device, by the code on stdin")
@@ -100,16 +104,25 @@ def main() -> None:
     try:
         with home.lock():
             log = DaemonLog(home.root / "vyred.log" if options.log_to_file else None)
-            if options.join is not None or (home.root / _DEVICE_FILE).exists():
+            if options.check:
+                uvloop.run(_check(home))
+            elif options.join is not None or (home.root / _DEVICE_FILE).exists():
                 uvloop.run(_serve_as_device(home, options, report))
             else:
                 uvloop.run(
                     _recover(home) if options.recover else _serve(home, options, log, report)
                 )
     except (CannotStart, VyreError, OSError) as error:
-        report({"error": str(error)})
+        full = isinstance(error, OSError) and error.errno in faults.NO_ROOM
+        report({"error": f"The disk of {home.root} is full. Make room." if full else str(error)})
         sys.exit(1)
     report({})
+
+
+async def _check(home: Home) -> None:
+    await checkup.check(home)
+    with ExitStack() as stack:
+        _listen(Settings.load(home.root).port, stack)
 
 
 async def _recover(home: Home) -> None:

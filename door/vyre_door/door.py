@@ -1,6 +1,7 @@
 """`Door.call`: the one path by which any tool runs."""
 
 from collections.abc import AsyncIterable, Awaitable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from vyre_kernel.authorize import Effect, Verdict, authorize
 from vyre_kernel.call import Along, Call, Reply
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Broken, Conflict, Invalid, NotFound, TooLarge, Unavailable, VyreError
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.grants import Need
 from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
@@ -261,6 +263,9 @@ class Door:
             work.emit("call.failed", asked.resource, **facts, error=failure.describe())
         if nested:  # The caller may hold the writer. Its own commit comes after this one.
             space.store.append(work.db.entries, [])
+        elif isinstance(failure, StoreFault):  # Its own words say best what was and was not done.
+            with suppress(StoreFault):
+                await work.db.commit()
         else:
             await work.db.commit()
         return failure

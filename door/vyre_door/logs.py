@@ -45,6 +45,7 @@ class DaemonLog:
         logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
         logging.getLogger("vyre").setLevel(logging.INFO)
         logging.captureWarnings(True)
+        logging.raiseExceptions = False  # On a full disk, lines are lost and nothing else is.
 
     def _scrub_and_render(self, logger: object, method: str, event: EventDict) -> str:
         clean = {name: self.scrubber.text(str(value)) for name, value in event.items()}

@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
+from vyre_kernel import faults
 from vyre_kernel.errors import NotFound, Unavailable
 from vyre_kernel.home import sync_folder
 from vyre_kernel.limits import KIB, MIB
@@ -53,6 +54,14 @@ class Blobs:
 
     async def stage(self, work: Work, source: bytes | AsyncIterable[bytes]) -> Staged:
         """Writes the file. Call it before the first statement, and `keep` it in the same work."""
+        try:
+            return await self._stage(work, source)
+        except OSError as error:
+            if error.errno not in faults.NO_ROOM:  # It may be the source's.
+                raise
+            raise faults.of_disk(error) from None
+
+    async def _stage(self, work: Work, source: bytes | AsyncIterable[bytes]) -> Staged:
         blob, key = new_id("blob_"), os.urandom(32)
         cipher, hashed, size = ChaCha20Poly1305(key), sha256(), 0
         path = self._staging / blob
@@ -158,7 +167,7 @@ class Blobs:
                     yield batch
                     place += _BATCH
         except (InvalidTag, FileNotFoundError):
-            raise Unavailable("A stored file is missing or damaged.") from None
+            raise Unavailable("A stored file is missing or damaged. Look in a backup.") from None
 
 
 def _nonce(number: int, last: bool) -> bytes:

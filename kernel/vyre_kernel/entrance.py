@@ -54,10 +54,12 @@ class Entrance:
         path = self._home.setup_code
         if self.has_owner:
             path.unlink(missing_ok=True)
+            await self._follow_cli_token()
             return
         async with self._work() as work:
             known = "SELECT 1 FROM codes WHERE sha256 = ?"
-            if not (path.exists() and await work.db.row(known, _hash(path.read_text()))):
+            kept = path.read_text(errors="replace") if path.exists() else ""
+            if not await work.db.row(known, _hash(kept)):
                 await work.db.execute("DELETE FROM codes WHERE purpose = 'setup'")
                 code = await self.issue_code(work, "setup", new_id("person:"), OWNER)
                 write_durably(path, code.encode())
@@ -156,6 +158,18 @@ class Entrance:
         if row is None:
             raise Unauthenticated("code: that code is wrong, has expired or has been used.")
         return row
+
+    async def _follow_cli_token(self) -> None:
+        """A token that took the place of a lost one works instead of it. A revoked CLI stays so."""
+        identity, hashed = self._identity, fingerprint(self._keyring.cli_token)
+        async with self._work() as work:
+            if await work.db.row("SELECT 1 FROM credentials WHERE sha256 = ?", hashed):
+                return
+            for cli in identity.live("device"):
+                if cli.details.get("type") == "home":
+                    await identity.end_credentials(work, cli.id)
+                    await identity.add_credential(work, cli.id, hashed, "bearer", None)
+                    await identity.save(work, cli)
 
     async def _pair_home_cli(self, work: Work, person: str) -> None:
         details = {"type": "home"}

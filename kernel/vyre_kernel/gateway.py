@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from vyre_kernel.call import Along, ModuleWork, Reply
 from vyre_kernel.chain import NOBODY, Chain
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject
 
@@ -62,6 +63,8 @@ class Gateway:
             await self._space.ready.wait()
             try:
                 await job
+            except StoreFault as fault:
+                structlog.get_logger().error(str(fault), module=self._module)
             except Exception:
                 structlog.get_logger().exception("background work failed", module=self._module)
 

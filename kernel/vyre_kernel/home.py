@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,9 +13,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from vyre_kernel.errors import CannotStart
 from vyre_kernel.seal import Seal
-from vyre_proof import checkpoints
+from vyre_proof import Unverified, checkpoints
 from vyre_proof.checkpoints import Checkpoint, LogKey
 from vyre_proof.merkle import EMPTY_ROOT
+
+_TOKEN = re.compile(rb"[\w-]{43}")
+_PUT_BACK = "Put it back from a copy of keys/, or bring back a backup with `vyre restore`."
 
 
 class Home:
@@ -54,10 +58,30 @@ class Keyring:
         public = self._signer.public_key().public_bytes_raw()
         self.space = sha256(public).hexdigest()[:16]
         self.log_key = LogKey(f"vyre/{self.space}", public)
+        self._check(home)
         self.cli_token = keep_token(home.keys / "cli.token")
-        write_durably(home.keys / "log.pub", f"{self.log_key}\n".encode())
         if fresh:
             write_durably(home.head, self.sign("0", 0, EMPTY_ROOT).encode())
+
+    def _check(self, home: Home) -> None:
+        """Any 32 bytes are a key, so each is compared with a trace that it left at first."""
+        public, trace = home.keys / "log.pub", f"{self.log_key}\n".encode()
+        if public.exists() and public.read_bytes() != trace and not self.signed(home.head):
+            raise CannotStart(f"{home.keys / 'log.key'} is damaged. {_PUT_BACK}")
+        check, mark = home.keys / "seal.check", self.seal.mac("check", b"").hex().encode()
+        if check.exists() and check.read_bytes() != mark:
+            raise CannotStart(
+                f"{home.keys / 'seal.key'}, or seal.check beside it, is damaged. {_PUT_BACK}"
+            )
+        for path, content in ((public, trace), (check, mark)):
+            if not path.exists() or path.read_bytes() != content:
+                write_durably(path, content)
+
+    def signed(self, path: Path) -> Checkpoint | None:
+        """The checkpoint in a file, if it is whole and this log's."""
+        with suppress(FileNotFoundError, ValueError, Unverified):
+            return checkpoints.check(path.read_text("utf-8"), self.log_key)
+        return None
 
     def sign(self, epoch: str, size: int, root: bytes) -> str:
         name = self.log_key.name
@@ -65,7 +89,8 @@ class Keyring:
 
 
 def keep_token(path: Path) -> str:
-    if not path.exists():
+    """Makes a new one in place of one that is missing or damaged."""
+    if not (path.exists() and _TOKEN.fullmatch(path.read_bytes().strip())):
         write_durably(path, secrets.token_urlsafe(32).encode())
     return path.read_text().strip()
 
@@ -93,5 +118,5 @@ def _key(path: Path, fresh: bool) -> bytes:
     if fresh and not path.exists():
         write_durably(path, os.urandom(32))
     if not path.exists() or len(key := path.read_bytes()) != 32:
-        raise CannotStart(f"{path} is missing or damaged. Put keys/ back from your backup.")
+        raise CannotStart(f"{path} is missing or damaged. {_PUT_BACK}")
     return key

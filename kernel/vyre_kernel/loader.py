@@ -55,7 +55,7 @@ class Loader:
             *(self, gateway, space.about, space.access, space.approvals, space.asking, space.blobs),
             *(space.egress, space.entrance, space.flows, space.front, space.holds, space.identity),
             *(space.jobs, space.keyring.seal, space.log, space.passkeys, space.rules),
-            *(space.tool_lists, space.tools, space.vault),
+            *(space.tool_lists, space.tools, space.vault, space.vitals),
         )
         space.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
         return gateway

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
 
 import structlog
 
-from vyre_kernel import limits
-from vyre_kernel.errors import CannotStart, Unavailable
+from vyre_kernel import faults, limits
+from vyre_kernel.errors import CannotStart
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.home import Home, Keyring, write_durably
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Transaction, Work
 from vyre_kernel.values import to_json
-from vyre_proof import Unverified, checkpoints, events, exports, merkle
+from vyre_proof import Unverified, events, exports, merkle
 from vyre_proof.checkpoints import Checkpoint
 
 _TILE = 256  # Subtrees of this many events and more are stored; smaller ones are worked out.
@@ -46,7 +46,7 @@ class Log:
         try:
             root = await self._replay(min(head.size, size) if head else size, size)
         except Unverified as fault:
-            raise CannotStart(f"The log is damaged: {fault}. Put data/ back.") from None
+            raise CannotStart(f"The log is damaged: {fault}. {faults.RESTORE}") from None
         if head is None:
             return f"The log's head, {self._home.head}, is missing or damaged."
         if size < head.size:
@@ -71,9 +71,7 @@ class Log:
         await self._store_tiles()
 
     def head(self) -> Checkpoint | None:
-        with suppress(FileNotFoundError, ValueError, Unverified):
-            return checkpoints.check(self._home.head.read_text("utf-8"), self.key)
-        return None
+        return self._keyring.signed(self._home.head)
 
     def checkpoint(self) -> tuple[int, str]:
         """The log's size, and a signed note over all of it."""
@@ -94,7 +92,8 @@ class Log:
             try:
                 await asyncio.to_thread(write_durably, self._home.head, note.encode())
             except OSError as error:
-                raise Unavailable(f"The log's head cannot be written: {error.strerror}.") from error
+                why = faults.of_disk(error)
+                raise StoreFault(f"The log's head cannot be written to keys/. {why}") from None
             self._anchored = size
 
     async def publish(self) -> tuple[int, str]:
@@ -240,11 +239,16 @@ class Log:
             self._timer = asyncio.create_task(self._catch_up())
 
     async def _catch_up(self) -> None:
+        told = False
         while True:
             await asyncio.sleep(limits.HEAD_DELAY / limits.SECOND)
             try:
                 await asyncio.shield(self.anchor())
                 await self._store_tiles()
+            except StoreFault as fault:
+                if not told:
+                    structlog.get_logger().error(str(fault))
+                told = True
             except Exception:
                 structlog.get_logger().exception("cannot write the log's head")
             if self._anchored >= self._store.size and not self._new_tiles:

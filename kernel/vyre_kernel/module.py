@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from vyre_kernel.gateway import Gateway
     from vyre_kernel.subscriptions import Event, OnEvent
     from vyre_kernel.transaction import Work
+    from vyre_kernel.vitals import Figure
 
 H = TypeVar("H", bound=Handler)
 Life = Callable[["ModuleWork"], AsyncIterator[object]]
 Endpoint = Callable[["Gateway", "Request"], Awaitable["Response"]]
 FindSite = Callable[["Gateway", str], "ASGIApp | None"]
+Measure = Callable[["ModuleWork"], Awaitable[list["Figure"]]]
 EventNeed = Callable[["Work", "Event"], Awaitable[Need]]
 
 
@@ -74,6 +76,7 @@ class Module:
         self.events: dict[str, Announced] = {}
         self.routes: list[HttpRoute] = []
         self.sites: list[FindSite] = []
+        self.measures: list[Measure] = []
         self.subscriptions: list[tuple[OnEvent, Sequence[str]]] = []
         self.lives: list[Callable[[ModuleWork], AbstractAsyncContextManager[object]]] = []
 
@@ -131,6 +134,11 @@ class Module:
         """Declares what, if anything, answers under a host name that is not the app's."""
         self.sites.append(find)
         return find
+
+    def measure(self, figures: Measure) -> Measure:
+        """Declares figures for the metrics. They name no person and no thing."""
+        self.measures.append(figures)
+        return figures
 
     def on(self, *types: str) -> Callable[["OnEvent"], "OnEvent"]:
         """Subscribes to events. What the handler changes commits together with the delivery."""

@@ -2,13 +2,13 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from vyre_kernel import schema
+from vyre_kernel import faults, schema
 from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
@@ -38,6 +38,7 @@ from vyre_kernel.tools import Tool, Toolbox
 from vyre_kernel.transaction import Transaction, Work
 from vyre_kernel.values import Clock, new_id, wall_clock
 from vyre_kernel.vault import Vault
+from vyre_kernel.vitals import Vitals
 from vyre_kernel.worker import Worker
 
 
@@ -79,6 +80,7 @@ class Space:
         self.approvals = Approvals(self)
         self.worker = Worker(self)
         self.jobs = Jobs(self)
+        self.vitals = Vitals(self)
         self.events: dict[str, Announced] = {}
         self.flows = Flows(self)
         self.ready = asyncio.Event()  # Set once every module is up.
@@ -173,20 +175,18 @@ async def open_space(
     """Opens a home that the caller has locked. With `recover`, goes on from a rolled-back one."""
     async with AsyncExitStack() as stack:
         keyring = Keyring(home)
-        try:
+        with refusing_faults(home):
             store = await Store.open(home.database)
             stack.push_async_callback(store.close)
             await store.migrate("kernel", schema.MIGRATIONS)
             space = Space(home, keyring, store, url, clock)
             fault = await space.log.load()
             if fault and not recover:
-                raise CannotStart(f"{fault} {_PUT_BACK_OR_RECOVER}")
+                raise CannotStart(f"{fault} {PUT_BACK_OR_RECOVER}")
             if recover and not fault:
                 raise CannotStart("There is nothing to recover: the log is whole. Run `vyre up`.")
             for part in (space.access, space.identity, space.vault, space.blobs, space.egress):
                 await part.load(store)
-        except sqlite3.DatabaseError as error:
-            raise CannotStart(f"{home.database} cannot be opened: {error}.") from error
         space.log.follow()
         if fault:
             await space._recover(fault)
@@ -194,4 +194,13 @@ async def open_space(
         yield space
 
 
-_PUT_BACK_OR_RECOVER = "Put the newest data/ back, or run `vyre recover` to go on from this one."
+@contextmanager
+def refusing_faults(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        why = faults.of_database(error) or f"{str(error).capitalize()}. {faults.RESTORE}"
+        raise CannotStart(f"{home.database} cannot be opened. {why}") from error
+
+
+PUT_BACK_OR_RECOVER = "Put the newest data/ back, or run `vyre recover` to go on from this one."

@@ -6,8 +6,11 @@ many calls share one sync.
 """
 
 import asyncio
+import shutil
 import sqlite3
 import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
@@ -19,12 +22,16 @@ from pathlib import Path
 import aiosqlite
 import structlog
 
+from vyre_kernel import faults
 from vyre_kernel.errors import CannotStart, Unavailable
+from vyre_kernel.faults import Damaged, StoreFault
 from vyre_proof.events import NO_EVENT, Entry, link
 
 Row = sqlite3.Row
 Hook = Callable[[], object]
 Statement = tuple[str, Sequence[object]]
+
+COMMIT_SECONDS = (0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 5.0)  # The steps in which they are counted.
 
 _READERS = 4
 _EVENTS_PER_INSERT = 256
@@ -51,6 +58,22 @@ class _Batch:
                 waiter.set_result(committed)
 
 
+@dataclass(slots=True)
+class Tally:
+    """What the store has done since the daemon started."""
+
+    events: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))  # By type.
+    commits: list[int] = field(default_factory=lambda: [0] * (len(COMMIT_SECONDS) + 1))
+    commit_seconds: float = 0
+    failed_commits: int = 0
+
+    def add(self, entries: list[Entry], seconds: float) -> None:
+        self.commits[bisect_left(COMMIT_SECONDS, seconds)] += 1
+        self.commit_seconds += seconds
+        for entry in entries:
+            self.events[entry.type] += 1
+
+
 class Store:
     def __init__(
         self, path: Path, writer: aiosqlite.Connection, direct: sqlite3.Connection
@@ -59,6 +82,8 @@ class Store:
         self.on_events: Callable[[list[bytes]], None] = lambda hashes: None
         self.subscribers: dict[str, dict[str, Hook]] = {}  # By event type: name, and how to wake.
         self.writer = writer
+        self.tally = Tally()
+        self._fault: StoreFault | None = None  # The latest, until a commit succeeds.
         self._direct = direct  # The writer's own connection, without its thread.
         self._small_seconds = 0.0  # A moving average of how long a small commit takes.
         self._changes = direct.total_changes  # As of the last commit.
@@ -135,23 +160,32 @@ class Store:
         """Reads what has been committed."""
         async with self._reading:
             idle = self._idle_readers
-            reader = idle.pop() if idle else (await _connect(self._path, _READ_ONLY))[0]
             try:
-                return list(await reader.execute_fetchall(sql, parameters))
-            finally:
-                idle.append(reader)
+                reader = idle.pop() if idle else (await _connect(self._path, _READ_ONLY))[0]
+                try:
+                    return list(await reader.execute_fetchall(sql, parameters))
+                finally:
+                    idle.append(reader)
+            except sqlite3.Error as error:
+                raise self._explain(error) from None
 
     def peek(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Reads without the trip to a thread, which costs ten times a look-up by an index."""
-        if self._peeker is None:
-            self._peeker = _open(self._path)
-            self._peeker.execute(_READ_ONLY)
-        return self._peeker.execute(sql, parameters).fetchall()
+        try:
+            if self._peeker is None:
+                self._peeker = _open(self._path)
+                self._peeker.execute(_READ_ONLY)
+            return self._peeker.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
 
     async def run(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """For whoever has the writer."""
         self._behind = True
-        rows = await self.writer.execute_fetchall(sql, parameters)
+        try:
+            rows = await self.writer.execute_fetchall(sql, parameters)
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
         self._behind = False
         return list(rows)
 
@@ -159,7 +193,15 @@ class Store:
         """`run`, without the trip to the thread unless a statement there must go first."""
         if self._behind:
             return await self.run(sql, parameters)
-        return self._direct.execute(sql, parameters).fetchall()
+        try:
+            return self._direct.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def unwritable(self) -> StoreFault:
+        """What to tell a caller whose work was not committed."""
+        why = self._fault or "Run `vyre doctor` on the server."
+        return StoreFault(f"The log cannot be written, so this was not done. {why}")
 
     async def change(self, sql: str, parameters: Sequence[object]) -> list[Row]:
         """`run`, which spares the trip for a few small inserts, whose cost no table's size sets."""
@@ -186,13 +228,13 @@ class Store:
             if not keep:
                 await self.run("ROLLBACK TO work")
             await self.run_briefly("RELEASE work")
-        except sqlite3.Error:
+        except (sqlite3.Error, StoreFault):
             # SQLite ends the whole transaction on some errors, such as a full disk. The changes of
             # earlier writers are then gone, so their events must go too.
             batch, self._batch = self._batch, _Batch()
             outcome = asyncio.get_running_loop().create_future()
             batch.waiters.append(outcome)
-            await self._abandon(batch)
+            await self._abandon(batch, explained=self._fault is not None)
             return outcome
         else:
             return self.append(entries, hooks, later)
@@ -218,6 +260,8 @@ class Store:
 
         `secure_delete` is not enough: a row that SQLite moved leaves a copy in its former page.
         """
+        if rewrite and shutil.disk_usage(self._path).free < 2 * self._path.stat().st_size:
+            raise StoreFault(f"The server's disk lacks room for a rewrite. {faults.MAKE_ROOM}")
         async with self._copying, self.alone():
             if rewrite:
                 await self.run("VACUUM")
@@ -242,8 +286,8 @@ class Store:
         batch, self._batch = self._batch, _Batch()
         try:
             hashes = await self._commit(batch)
-        except Exception:
-            await self._abandon(batch)
+        except Exception as error:
+            await self._abandon(batch, explained=isinstance(self._explain(error), StoreFault))
             return
         if hashes:
             self.size, self.last_hash = self.size + len(hashes), hashes[-1]
@@ -252,6 +296,8 @@ class Store:
         batch.settle(True)
 
     async def _commit(self, batch: _Batch) -> list[bytes]:
+        if self._fault and isinstance(self._fault, Damaged):  # Writing on could spread the damage.
+            raise Damaged()
         entries, statements = batch.entries, batch.statements
         hashes, values, last = [], list[object](), self.last_hash
         for seq, entry in enumerate(entries, self.size + 1):
@@ -275,6 +321,11 @@ class Store:
             took = await loop.run_in_executor(self._finisher, self._finish, statements)
         if small:
             self._small_seconds += (took - self._small_seconds) / 32
+        if entries:
+            self.tally.add(entries, took)
+            if self._fault and not isinstance(self._fault, Damaged):
+                self._fault = None
+                structlog.get_logger().info("the store works again")
         return hashes
 
     def _is_small(self, statements: list[Statement]) -> bool:
@@ -294,15 +345,22 @@ class Store:
         self._changes = direct.total_changes
         return time.perf_counter() - start
 
-    async def _abandon(self, batch: _Batch) -> None:
-        structlog.get_logger().exception("commit failed")
+    def _explain(self, error: Exception) -> Exception:
+        """Gives a fault of the disk or the file its words, and tells the daemon's log once."""
+        if (fault := faults.of_database(error)) is None:
+            return error
+        if str(fault) != str(self._fault) and not isinstance(self._fault, Damaged):
+            self._fault = type(fault)(*fault.args)  # Without the frames that raising will add.
+            structlog.get_logger().error(str(fault), cause=str(error))
+        return fault
+
+    async def _abandon(self, batch: _Batch, *, explained: bool) -> None:
+        self.tally.failed_commits += 1
+        if not explained:
+            structlog.get_logger().exception("commit failed")
         with suppress(sqlite3.Error):
             await self.writer.rollback()
         batch.settle(False)
-
-
-def unwritable() -> Unavailable:
-    return Unavailable("The log cannot be written, so nothing was done. Check the server's disk.")
 
 
 def run_hooks(hooks: list[Hook]) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import Self
 
 from vyre_kernel.chain import Chain
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.scrub import Scrubber
-from vyre_kernel.store import Hook, Row, Statement, Store, run_hooks, unwritable
+from vyre_kernel.store import Hook, Row, Statement, Store, run_hooks
 from vyre_kernel.values import JsonObject
 from vyre_proof.events import Entry
 
@@ -46,7 +47,7 @@ class Transaction:
             await self._store.begin()
             self.writing = True
         elif not self._store.writer.in_transaction:
-            raise unwritable()
+            raise self._store.unwritable()
 
     async def row(self, sql: str, *parameters: object) -> Row | None:
         return next(iter(await self.rows(sql, *parameters)), None)
@@ -95,9 +96,12 @@ class Transaction:
             return
         if not await outcome:
             run_hooks(undo)
-            raise unwritable()
+            raise self._store.unwritable()
         if self.anchored:
-            await self._anchor()
+            try:
+                await self._anchor()
+            except StoreFault as fault:
+                raise StoreFault(f"This was done, but is not yet safe. {fault}") from None
 
     async def rollback(self) -> None:
         undo = self._undo

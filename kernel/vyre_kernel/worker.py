@@ -1,9 +1,10 @@
 """Runs approved acts, at most once, and expires the holds that nobody decided."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
@@ -21,6 +22,7 @@ from vyre_kernel.errors import (
     Upstream,
     VyreError,
 )
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.holds import approval_columns, chain_of
 from vyre_kernel.kinds import Kind
 from vyre_kernel.store import Row
@@ -31,6 +33,9 @@ from vyre_kernel.values import from_json, to_json
 if TYPE_CHECKING:
     from vyre_kernel.space import Space
 
+T = TypeVar("T")
+
+_RETRY_SECONDS = 1
 _INTERRUPTED = Unavailable("Vyre stopped while this was running.").describe()
 
 
@@ -60,7 +65,7 @@ class Worker:
 
     def run(self, holds: Sequence[str], finished: asyncio.Event) -> None:
         """Runs the acts in order, apart from the request that approved them."""
-        task = asyncio.create_task(self._run_all(holds))
+        task = asyncio.create_task(self._run_all(holds, finished))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         task.add_done_callback(lambda _: finished.set())
@@ -81,23 +86,42 @@ class Worker:
             try:
                 if soonest := await self.expire():
                     wait = min(wait, soonest - self._space.clock())
+            except StoreFault:
+                wait = limits.MINUTE
             except Exception:
                 structlog.get_logger().exception("cannot expire holds")
                 wait = limits.MINUTE
             await asyncio.sleep(wait / limits.SECOND)
 
-    async def _run_all(self, holds: Sequence[str]) -> None:
+    async def _run_all(self, holds: Sequence[str], finished: asyncio.Event) -> None:
         for hold in holds:
+            # If it cannot be recorded, the next start finds the hold, and takes it from its state.
             try:
-                if not self.stopping and (started := await self._begin(hold)):
-                    await self._act(*started)
+                if started := await self._insist(partial(self._begin, hold), finished):
+                    await self._insist(await self._act(*started), finished)
+                    if started[0].tool.kind is Kind.ADMIN:
+                        await self._space.log.anchor()
+            except StoreFault as fault:
+                structlog.get_logger().error("cannot record an act", hold=hold, why=str(fault))
             except Exception:
-                # The store failed. The next start finds the hold, and takes it from its state.
                 structlog.get_logger().exception("cannot record an act", hold=hold)
+
+    async def _insist(self, record: Callable[[], Awaitable[T]], finished: asyncio.Event) -> T:
+        """Repeats a record, never an act, until the disk takes it. The approver does not wait."""
+        while True:
+            try:
+                return await record()
+            except StoreFault:
+                if self.stopping:
+                    raise
+                finished.set()
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _begin(self, hold_id: str) -> tuple[Call, Row] | None:
         """Authorizes the original chain again, and commits `running`."""
         space, holds = self._space, self._space.holds
+        if self.stopping:
+            return None
         async with space.work() as work:
             hold = await holds.get(work, hold_id)
             if hold["state"] != "approved":
@@ -136,7 +160,8 @@ class Worker:
         space.access.charge(verdict, work.now)
         return call
 
-    async def _act(self, call: Call, hold: Row) -> None:
+    async def _act(self, call: Call, hold: Row) -> Callable[[], Awaitable[None]]:
+        """Gives what records its outcome."""
         space = self._space
         try:
             await space.log.anchor()
@@ -147,15 +172,17 @@ class Worker:
             if isinstance(result, After):
                 result = await result.finish()
         except Exception as failure:
-            await self._record_failure(call, hold, failure)
-            return
+            if not isinstance(failure, VyreError):
+                structlog.get_logger().exception("an act failed", hold=hold["id"])
+            return partial(self._record_failure, call, hold, failure)
         finally:
             call.ended = True
+        return partial(self._record_success, call, hold, result)
+
+    async def _record_success(self, call: Call, hold: Row, result: object) -> None:
         if not hold["atomic"]:
-            async with space.work(call.chain, call.decision) as work:
-                await space.holds.move(work, hold, "done", result=result)
-        if call.tool.kind is Kind.ADMIN:
-            await space.log.anchor()
+            async with self._space.work(call.chain, call.decision) as work:
+                await self._space.holds.move(work, hold, "done", result=result)
 
     async def _perform(self, call: Call, hold: Row) -> object:
         tool, content = call.tool, from_json(hold["content"])
@@ -175,7 +202,6 @@ class Worker:
         orderly = isinstance(failure, VyreError) and not call.reached_out
         certain = hold["atomic"] or isinstance(failure, Refused) or orderly
         if not isinstance(failure, VyreError):
-            structlog.get_logger().error("an act failed", hold=hold["id"], exc_info=failure)
             failure = Unavailable("It failed inside Vyre. The daemon's log has the details.")
         result = failure.result if isinstance(failure, Upstream) else None
         async with self._space.work(call.chain, call.decision) as work:

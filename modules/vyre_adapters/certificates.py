@@ -38,8 +38,11 @@ class Drawer:
         write_durably(self._folder / name, content)
 
     def account(self) -> Account | None:
-        stored = self.read("account.json")
-        return Account(**from_json(stored)) if stored else None
+        """None if there is none, or it is damaged: a new one mends both."""
+        try:
+            return Account(**from_json(self.read("account.json") or b""))
+        except (ValueError, TypeError):
+            return None
 
     def keep_account(self, account: Account) -> None:
         self.write("account.json", to_json(account._asdict()))

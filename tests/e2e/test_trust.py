@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.trust import refusals
 from tests.trust.crashes import survive_kills
+from tests.trust.damage import tracebacks
+from tests.trust.disks import OnOwnDisks
 from tests.trust.flatness import endure, growing
 from tests.trust.load import Load
 from tests.trust.noise import CONNECTIONS, Office
@@ -13,6 +16,16 @@ MINUTE = 60
 @pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.soak)])
 def test_a_kill_loses_nothing_acknowledged_and_repeats_no_send(daemon, kills):
     print(survive_kills(Load(daemon), kills))
+
+
+def test_a_full_disk_a_missing_key_and_damage_are_refused_and_nothing_runs_unlogged(
+    tmp_path, mail_server, service
+):
+    with OnOwnDisks(tmp_path / "home") as daemon:
+        refusals.fill_the_disk(daemon, daemon.start().set_up(), mail_server, service)
+        refusals.lose_a_key(daemon)
+        refusals.damage_the_database(daemon)
+        assert tracebacks(daemon) == []
 
 
 @pytest.mark.soak

@@ -13,6 +13,8 @@ from vyre.errors import VyreError
 from vyre.home import Home, Running
 from vyre.replies import JsonObject
 
+_SIGNS_OF_USE = ("keys/log.pub", "settings.json")
+
 
 class Finding(NamedTuple):
     level: Literal["ok", "warn", "fail"]
@@ -30,7 +32,7 @@ class Scene:
         """The home, if it is on this machine and this user can read it."""
         endpoint = self.client.transport.endpoint
         with suppress(VyreError):
-            if isinstance(endpoint, Local) and endpoint.home.read("keys/log.pub"):
+            if isinstance(endpoint, Local) and any(map(endpoint.home.read, _SIGNS_OF_USE)):
                 return endpoint.home
         return None
 

@@ -1,13 +1,10 @@
-"""Only one OS user can read the home, that user is not an agent's, and the disk has room."""
+"""Only one OS user can read the home, and that user is not an agent's."""
 
 import os
 import shlex
-import shutil
 from collections.abc import Iterator
 
 from vyre.checks import Finding, Scene
-
-_LITTLE_ROOM = 500_000_000
 
 
 def check(scene: Scene) -> Iterator[Finding]:
@@ -25,5 +22,3 @@ def check(scene: Scene) -> Iterator[Finding]:
             "Vyre runs as your OS user, so an agent with a shell here can read its keys."
             " Give it a user of its own with `sudo vyre service install`.",
         )
-    if (free := shutil.disk_usage(path).free) < _LITTLE_ROOM:
-        yield Finding("warn", f"{free // 10**6} MB are free. Make room: on a full disk calls fail.")

@@ -13,7 +13,7 @@ from vyre.shell import output
 def main() -> None:
     """Stop Vyre, and wait until what it is sending has finished."""
     home = Home.find()
-    with output.progress("Waiting for Vyre to stop"):
+    with output.progress("Waiting for Vyre to finish what it is sending, and stop"):
         while not (running := home.running()) and home.locked():
             time.sleep(RETRY_SECONDS)  # It is starting, or stopping already.
         if running:

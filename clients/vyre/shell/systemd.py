@@ -37,8 +37,8 @@ RestartSec=2
 # Agents' sessions outlive a restart, and one that runs out of memory ends alone.
 KillMode=process
 OOMPolicy=continue
-# A send that is under way is waited for.
-TimeoutStopSec=300
+# A send that is under way is waited for. The longest, a push, may take half an hour.
+TimeoutStopSec=2100
 LimitNOFILE=65536
 LimitCORE=0
 

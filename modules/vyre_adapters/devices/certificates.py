@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from vyre_kernel.contract import write_durably
+from vyre_kernel.contract import Unavailable, write_durably
 
 _PEM = serialization.Encoding.PEM
 _SERVER = "Vyre server"
@@ -34,9 +34,22 @@ def pin_of(certificate: bytes) -> str:
     return sha256(certificate).hexdigest()
 
 
+def _lost(path: Path) -> Unavailable:
+    return Unavailable(
+        f"keys/{path.name} is missing or damaged. Put it back from a copy, or delete it and"
+        " devices.pem, and join each computer again."
+    )
+
+
 class ServerKey:
     def __init__(self, keys: Path) -> None:
-        self._key = private_key(keys / "devices.key")
+        path = keys / "devices.key"
+        if (keys / "devices.pem").exists() and not path.exists():  # A new one would strand them.
+            raise _lost(path)
+        try:
+            self._key = private_key(path)
+        except ValueError:
+            raise _lost(path) from None
         # Ed25519 signs the same words in the same way, so the pin outlives a restart.
         own, self.pin = self._certify(_SERVER, self._key.public_key())
         write_durably(keys / "devices.pem", own.encode())

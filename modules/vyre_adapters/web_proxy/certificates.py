@@ -21,7 +21,7 @@ class Authority:
 
     def __init__(self, keys: Path) -> None:
         self.file, private = keys / "proxy.pem", keys / "proxy.key"
-        if not self.file.exists() or not private.exists():
+        if not _are_a_pair(private, self.file):  # Only sandboxes trust it, so a new one will do.
             _create(private, self.file)
         key = serialization.load_pem_private_key(private.read_bytes(), None)
         assert isinstance(key, ec.EllipticCurvePrivateKey)
@@ -52,6 +52,14 @@ class Authority:
 @cache
 def authority(keys: Path) -> Authority:
     return Authority(keys)
+
+
+def _are_a_pair(private: Path, public: Path) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(public, private)
+    except (FileNotFoundError, ssl.SSLError):
+        return False
+    return True
 
 
 def _create(private: Path, public: Path) -> None:

@@ -8,14 +8,23 @@ Terms are stored as hashes, so the index holds no text that would have to be era
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from hashlib import blake2b
 from itertools import islice
 from operator import and_, or_
 
-from vyre_kernel.contract import Gateway, Log, ModuleWork, Row, Toolbox, from_json, to_json
+from vyre_kernel.contract import (
+    Gateway,
+    Log,
+    ModuleWork,
+    Row,
+    Toolbox,
+    Unavailable,
+    from_json,
+    to_json,
+)
 from vyre_modules.audit.manifest import module
 from vyre_modules.audit.terms import EVERY, terms_of
 
@@ -59,8 +68,8 @@ class Index:
     async def keep_up(self) -> None:
         while True:
             await asyncio.sleep(_DELAY_SECONDS)
-            indexed = (await self._catch_up()).last
-            await self._log.grown_past(indexed)
+            with suppress(Unavailable):  # With a full disk, the next round tries again.
+                await self._log.grown_past((await self._catch_up()).last)
 
     async def find(self, query: Query, most: int = END, *, newest: bool = False) -> list[int]:
         """The numbers of the oldest events that match, or of the newest, in that order."""

@@ -37,7 +37,8 @@ LEVELS: dict[str, frozenset[str]] = {
 
 # These decide who may do what. They come with a role, and in no other way.
 _BY_ROLE_ONLY = {
-    *("accounts", "holds", "keys", "log", "notices", "rules", "space", "system", "team", "tools")
+    *("accounts", "holds", "keys", "log", "notices", "rules", "space", "system", "team", "tools"),
+    "metrics",
 }
 
 

@@ -108,8 +108,9 @@ class Room:
                     await self._authorize(live.wire.chain, live.wire.workspace)
             except VyreError as error:
                 if seat == self.busy:
-                    async with self._gateway.work(live.wire.chain) as work:
-                        journal.note(work, self.thread, "error", _why(error))
+                    with suppress(Unavailable):  # It must end even if the disk is full.
+                        async with self._gateway.work(live.wire.chain) as work:
+                            journal.note(work, self.thread, "error", _why(error))
                 await live.stop(at_once=True)
 
     async def _authorize(self, chain: Chain, workspace: str) -> JsonObject:
