@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from typer._click import Command, Context
 
 _COMMANDS = Path(__file__).with_name("commands")
+_entered: list["Context"] = []
 
 
 class _Words(TyperGroup):
@@ -35,8 +36,8 @@ class _Words(TyperGroup):
             from difflib import get_close_matches
 
             near = get_close_matches(cmd_name, words, 1)
-            advice = f"Did you mean `vyre {near[0]}`?" if near else "See `vyre --help`."
-            output.fail(f"There is no command {cmd_name}. {advice}")
+            hint = f"Did you mean `vyre {near[0]}`?" if near else "See `vyre --help`."
+            output.fail(f"There is no command {cmd_name}. {hint}")
         if cmd_name not in self.commands:
             self.commands[cmd_name] = _load(cmd_name)
         return self.commands[cmd_name]
@@ -67,7 +68,8 @@ def _finish(command: "Command") -> "Command":
 
 
 def _json_option() -> TyperOption:
-    def choose(value: bool) -> None:
+    def choose(context: typer.Context, value: bool) -> None:
+        _entered.append(context)
         output.mode.json |= value
 
     def carrier(
@@ -78,7 +80,7 @@ def _json_option() -> TyperOption:
     app.command()(carrier)
     option = get_command(app).params[0]
     assert isinstance(option, TyperOption)
-    option.expose_value = False
+    option.expose_value, option.is_eager = False, True
     return option
 
 
@@ -115,14 +117,18 @@ def main() -> None:
     try:
         status = root.main(sys.argv[1:] or ["--help"], "vyre", standalone_mode=False)
     except errors.VyreError as error:
-        _exit(error.code, _with_advice(error, root))
+        from vyre.shell import advice
+
+        line = advice.for_refusal(error, _entered[-1] if _entered else None)
+        _exit(error.code, line, reply=str(error) if output.mode.errors_as_json else None)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         if context and type(error).__name__ == "NoArgsIsHelpError":
             typer.echo(context.get_help())
             return
-        usage = f"See `{context.command_path if context else 'vyre'} --help`."
-        _exit("invalid", f"{error.format_message().rstrip('.')}. {usage}", error.exit_code)
+        from vyre.shell import advice
+
+        _exit("invalid", advice.for_usage(error), error.exit_code)
     except typer.Abort:
         _exit("error", "Stopped. Nothing was changed.")
     except OSError as error:
@@ -133,29 +139,9 @@ def main() -> None:
     sys.exit(status if isinstance(status, int) else 0)
 
 
-def _with_advice(error: errors.VyreError, root: TyperGroup) -> str:
-    """The daemon's words, and the command to try next."""
-    message = str(error)
-    if "`" in message or "://" in message or type(error) is errors.VyreError or not root.commands:
-        return message
-    word, command = next(iter(root.commands.items()))
-    if word in ("call", "tools") and isinstance(error, errors.NotFound | errors.Invalid):
-        advice = "vyre tools" if isinstance(error, errors.NotFound) else "vyre tools TOOL"
-    elif isinstance(error, errors.NotFound | errors.Conflict):
-        if "list" not in getattr(command, "commands", ()):
-            return message
-        advice = f"vyre {word} list"
-    elif isinstance(error, errors.Invalid):
-        advice = f"vyre {word} --help"
-    elif isinstance(error, errors.Unauthenticated | errors.Unavailable):
-        advice = "vyre doctor"
-    else:
-        return message
-    return f"{message.rstrip('.')}. See `{advice}`."
-
-
-def _exit(code: str, message: str, status: int = 1) -> NoReturn:
+def _exit(code: str, message: str, status: int = 1, reply: str | None = None) -> NoReturn:
+    """`reply` stands in the JSON in place of `message`, where that must be the daemon's own."""
     if (output.mode.errors_as_json or "--json" in sys.argv) and not output.mode.answered:
-        output.print_json({"error": {"code": code, "message": message}})
+        output.print_json({"error": {"code": code, "message": reply or message}})
     output.note(message)
     sys.exit(status)

@@ -15,6 +15,7 @@ from vyre_kernel.errors import (
     Invalid,
     Limit,
     NotFound,
+    Outdated,
     Refused,
     TooLarge,
     Unauthenticated,

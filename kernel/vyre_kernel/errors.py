@@ -59,6 +59,12 @@ class Refused(Upstream):
     """The act certainly did not happen: it was never sent, or the service said no."""
 
 
+class Outdated(Refused):
+    """It was not tried, since something that was signed has changed. Revising it mends that."""
+
+    code, status = "conflict", 409
+
+
 class Unavailable(VyreError):
     code, status = "unavailable", 503
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cryptography.exceptions import InvalidTag
 
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Refused
+from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Outdated, Refused
 from vyre_kernel.kinds import Kind
 from vyre_kernel.limits import MINUTE, PERSONAL_SECRET_MIN_LENGTH
 from vyre_kernel.scrub import Scrubber
@@ -187,7 +187,7 @@ class Vault:
         if secret is None or host not in secret.hosts:
             raise Refused(f"The vault has no secret {name} that may go to {host}.")
         if version not in (None, secret.version):
-            raise Refused(f"The secret {name} has changed. Revise the request to use the new one.")
+            raise Outdated(f"The secret {name} has changed. Revise the request to use the new one.")
         if now - self.used.get(name, 0) >= MINUTE:
             self.used[name] = now
             self._store.append([], [], [(_USED, (now, name, secret.version))])

@@ -30,7 +30,7 @@ def test_every_command_is_in_the_help(cli):
     ("words", "said"),
     [
         (["stauts"], "`vyre status`"),
-        (["gate", "show"], "`vyre gate show --help`"),
+        (["gate", "reject"], "`vyre gate reject --help`"),
         (["gate", "show", "h_0"], "`vyre gate list`"),
         (["call", "no such/tool"], "`vyre tools`"),
         (["call", "system.echo", "{text: 1}"], "not usable JSON"),

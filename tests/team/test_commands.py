@@ -51,7 +51,7 @@ def test_the_link_that_a_command_shows_works_until_it_is_cancelled(founder, vyre
 def test_a_passkeys_id_that_begins_with_a_dash_is_no_option(founder):
     assert "localhost" in shown(founder, "passkeys", "list")
     error = founder.daemon.vyre("passkeys", "remove", "-h1x", check=False).stderr
-    assert "There is no such tool or item" in error
+    assert "There is no -h1x" in error
 
 
 def test_a_removal_under_notice_shows_in_the_list_and_on_a_members_page(founder, vyre):

@@ -1,3 +1,5 @@
+import json
+import re
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -6,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from vyre.errors import Invalid
 from vyre.replies import Reply
 from vyre.shell import calls, inputs, output
 from vyre.transport import CHUNK_BYTES
@@ -16,8 +19,15 @@ _tools = calls.completer("system.tools", "tools", "name")
 def main(
     tool: Annotated[str, typer.Argument(help="See `vyre tools`.", autocompletion=_tools)],
     arguments: Annotated[
-        str, typer.Argument(metavar="[JSON]", help="An object, @FILE, or - for standard input.")
+        str, typer.Argument(metavar="JSON", help="An object, @FILE, or - for standard input.")
     ] = "{}",
+    texts: Annotated[
+        list[str] | None, typer.Option("--text", "-f", help="NAME=TEXT. Repeat it for more.")
+    ] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Option("--value", "-F", help="NAME=VALUE: a number, true, false or other JSON."),
+    ] = None,
     idempotency_key: Annotated[
         str | None, typer.Option(help="A repeat with the same key gives the same reply.")
     ] = None,
@@ -26,7 +36,10 @@ def main(
 ) -> None:
     """Call any tool, and print the reply's body."""
     output.mode.errors_as_json = True
-    client, asked = calls.client(), inputs.json_object(arguments)
+    if re.match(r"\w+=", arguments):
+        raise Invalid(f"Give it as `-f {arguments}` for text, or with -F for a number.")
+    client, asked = calls.client(), inputs.json_object(arguments) | inputs.pairs("-f", texts)
+    asked |= {name: _value(name, text) for name, text in inputs.pairs("-F", values).items()}
     if upload:
         with nullcontext(stdin.buffer) if upload == inputs.STDIN else upload.open("rb") as source:
             pieces = output.metered("Uploading", iter(partial(source.read, CHUNK_BYTES), b""))
@@ -40,6 +53,13 @@ def main(
                 output.print_json(item, one_line=True)
         else:
             _report(Reply(response.json()))
+
+
+def _value(name: str, text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise Invalid(f"-F {name} is not a number or other JSON. For text, use `-f`.") from None
 
 
 def _report(reply: Reply) -> None:

@@ -4,15 +4,29 @@ from typing import Annotated, Literal
 
 import typer
 
-from vyre.shell import calls, conversation, inputs, output
+from vyre.shell import calls, conversation, inputs, naming, output, work
 
 app = typer.Typer(help="Chat with an agent that works in a sandbox on the server.")
 
+
+def _titles() -> dict[str, str]:
+    chats = naming.everything("threads.list", "threads")
+    return naming.by_id(
+        chats + naming.everything("threads.list", "threads", archived=True), "title"
+    )
+
+
 _chats = calls.completer("threads.list", "threads", "id")
-Chat = Annotated[str, typer.Argument(metavar="CHAT", help="Its id.", autocompletion=_chats)]
+_find = naming.finder("chat", "vyre chat list", _titles)
+Chat = Annotated[
+    str,
+    typer.Argument(metavar="CHAT", help="Its title or id.", callback=_find, autocompletion=_chats),
+]
 LastChat = Annotated[
     str | None,
-    typer.Argument(metavar="[CHAT]", help="The default is the last used.", autocompletion=_chats),
+    typer.Argument(
+        metavar="CHAT", help="The default is the last used.", callback=_find, autocompletion=_chats
+    ),
 ]
 Provider = Annotated[
     str | None,
@@ -48,11 +62,6 @@ def _say(chat: str, text: str, files: list[Path] | None) -> None:
         raise typer.Exit(1)
 
 
-def _project(given: str) -> str:
-    projects = calls.call("projects.list")["projects"]
-    return next((one["id"] for one in projects if one["name"] == given), given)
-
-
 @app.command()
 def new(
     text: Annotated[str | None, typer.Argument(help="One message. - reads standard input.")] = None,
@@ -72,7 +81,7 @@ def new(
     if not (text or "").strip() and (text is not None or attach):
         output.fail('Give a message, as in `vyre chat new "Hello"`.')
     engine = {"provider": provider, "model": model, "account": account, "agent": agent}
-    project = project and _project(project)
+    project = project and work.project_id(project)
     chat = calls.call("threads.add", **engine, project=project, ask_first=ask_first)["id"]
     if text is None:
         conversation.converse(chat)

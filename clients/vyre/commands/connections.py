@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from vyre.errors import Invalid, NotFound
+from vyre.errors import Invalid, NotFound, Upstream
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, naming, output
 
 app = typer.Typer(help="Manage the mail servers and services that agents may ask to use.")
 add = typer.Typer(help="Add a connection, or change the one of that name.")
@@ -54,7 +54,8 @@ def list_() -> None:
 def _find(name: str, listed: str = "list", field: str = "connections") -> JsonObject:
     known = {one["name"]: one for one in calls.call(f"connections.{listed}")[field]}
     if name not in known:
-        output.fail(f"You have none named {name}. See `vyre connections {listed}`.")
+        near = naming.suggestion(name, known)
+        output.fail(f"You have none named {name}.{near} See `vyre connections {listed}`.")
     return dict(known[name])
 
 
@@ -293,11 +294,22 @@ def unlink(name: Name) -> None:
     calls.act("connections.unlink", f"Unlinked from {name}.", name=name)
 
 
+def _mending(connection: JsonObject) -> str:
+    name, secrets = connection["name"], connection.get("secrets")
+    if connection["accounts"] == "personal":
+        return f"To give your login again: `vyre connections link {name}`."
+    again = f", or replace its secret with `vyre vault put {secrets[0]}`" if secrets else ""
+    return f"Check it with `vyre connections show {name}`{again}."
+
+
 @app.command()
 def test(name: Name) -> None:
     """Connect and sign in, without sending anything."""
-    with output.progress(f"Connecting to {name}"):
-        result = calls.call("connections.test", name=name)
+    try:
+        with output.progress(f"Connecting to {name}"):
+            result = calls.call("connections.test", name=name)
+    except Upstream as error:
+        raise Upstream(f"{str(error).rstrip('.')}. {_mending(_find(name))}") from None
     output.answer(result, f"{name} works.")
 
 

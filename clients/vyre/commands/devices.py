@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vyre.shell import calls, output, team
+from vyre.shell import calls, naming, output, team
 
 app = typer.Typer(help="Add computers, and see and end all that can act as you.")
 
@@ -76,16 +76,12 @@ Computer = Annotated[
 
 
 def _find(name: str | None) -> str:
-    found = [
-        str(one["id"])
-        for one in calls.call("devices.list")["computers"]
-        if (name in (one["id"], one["name"]) if name else one["current"])
-    ]
-    if not found:
+    computers = calls.call("devices.list")["computers"]
+    if name:
+        return naming.pick(name, naming.by_id(computers), "computer", "vyre devices computers")
+    if not (current := [str(one["id"]) for one in computers if one["current"]]):
         output.fail("Name one of your computers. `vyre devices computers` lists them.")
-    if len(found) > 1:
-        output.fail(f"Several are named {name}. Give one of their ids: {', '.join(found)}.")
-    return found[0]
+    return current[0]
 
 
 @app.command()

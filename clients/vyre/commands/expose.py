@@ -26,7 +26,10 @@ def add(
     relay: Annotated[str | None, typer.Option(help="The relay, as HOST or HOST:PORT.")] = None,
     port: Annotated[int | None, typer.Option(help="Listen here for TLS, not on 443.")] = None,
     http_port: Annotated[int | None, typer.Option(help="Listen here, not on 80.")] = None,
-    public_port: Annotated[int | None, typer.Option(help="The port in the address.")] = None,
+    public_port: Annotated[
+        int | None,
+        typer.Option(help="The port in the address: 443, or --port with no certificate."),
+    ] = None,
     certificate: Annotated[bool, typer.Option(help="Without one, only devices connect.")] = True,
     authority: Annotated[
         str | None, typer.Option(help="An ACME directory other than Let's Encrypt's.")
@@ -44,7 +47,7 @@ def add(
         relay=relay,
         port=port,
         http_port=http_port,
-        public_port=public_port,
+        public_port=public_port or (None if certificate else port),
         certificate=certificate,
         authority=authority,
         ca=inputs.read_text(ca) if ca else None,
@@ -53,7 +56,8 @@ def add(
     if output.at_terminal():
         status(wait=True)
     else:
-        output.say("Then `vyre expose status --wait` gives the outcome, and a DNS record to add.")
+        record = ", and a DNS record to add" if certificate else ""
+        output.say(f"Then `vyre expose status --wait` gives the outcome{record}.")
 
 
 @app.command()
@@ -77,7 +81,12 @@ def status(
         for one in everything
     ]
     headers = ("address", "state", "way in", "certificate until")
-    output.table(found, headers, rows, empty="Add one with `vyre expose add NAME`.")
+    output.table(
+        found,
+        headers,
+        rows,
+        empty="Vyre has no public name yet. Add one with `vyre expose add NAME`.",
+    )
     for one in everything:
         if one["error"]:
             output.say("", f"{one['name']}: {one['error']}")

@@ -7,7 +7,7 @@ import typer
 
 from vyre.errors import TooLarge
 from vyre.replies import UNDER_WAY, Hold, JsonObject
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, naming, output
 
 app = typer.Typer(help="Read and decide what waits for a person.")
 
@@ -15,7 +15,23 @@ _UNFINISHED = ["held", *UNDER_WAY, "unknown"]
 _ATTACHMENT_BYTES = 18 << 20
 _open_holds = calls.completer("gate.list", "holds", "id", state=_UNFINISHED)
 
-Id = Annotated[str, typer.Argument(help="From `vyre gate list`.", autocompletion=_open_holds)]
+
+def _titles() -> dict[str, str]:
+    holds = naming.everything("gate.list", "holds", state=_UNFINISHED)
+    return {hold["id"]: hold["content"]["title"] for hold in holds}
+
+
+_find = naming.finder("open request", "vyre gate list", _titles)
+_connections = calls.completer("connections.list", "connections", "name")
+Id = Annotated[
+    str, typer.Argument(help="Its title or id.", callback=_find, autocompletion=_open_holds)
+]
+AnyId = Annotated[
+    str | None,
+    typer.Argument(
+        help="Its title or id, if several are open.", callback=_find, autocompletion=_open_holds
+    ),
+]
 Addresses = Annotated[list[str] | None, typer.Option(help="An address. Repeat it for more.")]
 Subject = Annotated[str | None, typer.Option(help="The subject.")]
 Text = Annotated[str | None, typer.Option(help="The message.")]
@@ -59,9 +75,20 @@ def _get(hold: str) -> Hold:
 
 
 @app.command()
-def show(id: Id) -> None:
+def show(id: AnyId = None) -> None:
     """Show a request, and every field that an approval signs."""
-    _show(_get(id))
+    _show(_get(id or _the_only()))
+
+
+def _the_only() -> str:
+    found = list(_titles())
+    if not found:
+        output.fail("No request is open. `vyre gate list --state all` has those that are finished.")
+    if len(found) > 1:
+        output.fail(
+            f"{len(found)} requests are open. Name one from `vyre gate list`, or `vyre open`."
+        )
+    return found[0]
 
 
 def _show(hold: Hold) -> None:
@@ -88,7 +115,12 @@ def _show(hold: Hold) -> None:
 @app.command()
 def request(
     to: Annotated[list[str], typer.Option(help="A recipient. Repeat it for more.")],
-    via: Annotated[str, typer.Option(help="A mail connection, or mailbox for practice.")],
+    via: Annotated[
+        str,
+        typer.Option(
+            help="A mail connection, or mailbox for practice.", autocompletion=_connections
+        ),
+    ],
     subject: Subject = None,
     text: Text = None,
     text_file: TextFile = None,
@@ -116,8 +148,9 @@ def _text(text: str | None, file: Path | None) -> str | None:
 
 
 @app.command()
-def approve(id: Id) -> None:
+def approve(id: AnyId = None) -> None:
     """Open the page on which your passkey approves a request."""
+    id = id or _the_only()
     hold = _get(id)
     if hold["state"] != "held":
         output.fail(f"The request is {hold['state']}, not held. See `vyre gate show {id}`.")
@@ -142,12 +175,13 @@ def revise(
         str, typer.Option("--args", help="Arguments that are not text, as JSON or @FILE.")
     ] = "{}",
 ) -> None:
-    """Change a request before approving it."""
+    """Change a request before approving it, or bring one that is outdated up to date."""
     mail = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "text": _text(text, text_file)}
     changes = {**inputs.json_object(others), **inputs.pairs("--set", texts), **calls.given(mail)}
-    if not changes:
+    hold = _get(id)
+    if not changes and not calls.is_outdated(hold):
         raise typer.BadParameter("say what to change, as with --text")
-    _show(cast(Hold, calls.call("gate.revise", id=id, digest=_get(id)["digest"], args=changes)))
+    _show(cast(Hold, calls.call("gate.revise", id=id, digest=hold["digest"], args=changes)))
 
 
 @app.command()

@@ -3,12 +3,23 @@ from typing import Annotated
 import typer
 
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output, work
+from vyre.shell import calls, inputs, naming, output, work
 
 app = typer.Typer(help="State a goal, read its plan, and have agents carry it out.")
 
+
+def _titles() -> dict[str, str]:
+    return naming.by_id(naming.everything("goals.list", "goals"), "title")
+
+
 Goal = Annotated[
-    str, typer.Argument(metavar="GOAL", autocompletion=calls.completer("goals.list", "goals", "id"))
+    str,
+    typer.Argument(
+        metavar="GOAL",
+        help="Its title or id.",
+        callback=naming.finder("goal", "vyre goals list", _titles),
+        autocompletion=calls.completer("goals.list", "goals", "id"),
+    ),
 ]
 
 
@@ -83,7 +94,12 @@ def start(
     goal: Goal, version: Annotated[int, typer.Argument(help="As `vyre goals show` gives it.")]
 ) -> None:
     """Start the plan that you have read."""
-    calls.act("goals.start", "Started.", id=goal, version=version)
+    calls.act(
+        "goals.start",
+        f"Started. Follow it with `vyre goals wait {goal}`.",
+        id=goal,
+        version=version,
+    )
 
 
 @app.command()

@@ -6,7 +6,7 @@ import typer
 
 from vyre.errors import VyreError
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, output, team, work
 
 app = typer.Typer(help="Keep the folders and repositories that chats work in.")
 
@@ -17,22 +17,6 @@ Username = Annotated[str | None, typer.Option(help="The user name that goes with
 Authority = Annotated[Path | None, typer.Option("--ca", help="An authority to trust, in PEM.")]
 Private = Annotated[bool, typer.Option("--private", help="The host is on a private network.")]
 Who = Annotated[str, typer.Argument(help="A person or a group.")]
-
-
-def _one(name: str, among: list[JsonObject], what: str, listing: str) -> str:
-    found = [one["id"] for one in among if name.casefold() in (one["id"], one["name"].casefold())]
-    if len(found) != 1:
-        fault = f"Several are called {name}: give an id" if found else f"There is no {what} {name}"
-        output.fail(f"{fault}. See `{listing}`.")
-    return str(found[0])
-
-
-def _id(name: str) -> str:
-    return _one(name, calls.call("projects.list")["projects"], "project", "vyre projects list")
-
-
-def _subject(name: str) -> str:
-    return _one(name, calls.call("team.directory")["names"], "person or group", "vyre team list")
 
 
 @app.command("list")
@@ -50,7 +34,7 @@ def list_() -> None:
 @app.command()
 def show(name: Name) -> None:
     """Describe a project."""
-    project = calls.call("projects.get", project=_id(name))
+    project = calls.call("projects.get", project=work.project_id(name))
     seats = calls.call("team.shares", resource=f"projects/{project['id']}")["shares"]
     shown = ("name", "description", "id", "branch", "remote", "fetch_error", "hosts")
     fields = {field: project[field] for field in shown}
@@ -89,7 +73,7 @@ def upload(
     yes: inputs.Yes = False,
 ) -> None:
     """Make a project's files those of a folder. Its earlier commits stay."""
-    project = _id(name)
+    project = work.project_id(name)
     if calls.call("projects.get", project=project)["commits"]:
         inputs.confirm(f"Replace the files of {name} with those in {folder}?", yes)
     output.answer(_upload(project, folder, history), "Uploaded.")
@@ -144,7 +128,12 @@ def connect(
     """Set the repository that a project fetches from and pushes to."""
     login = _remote(token, username, ca)
     calls.act(
-        "projects.connect", "Connected.", project=_id(name), url=url, private=private, **login
+        "projects.connect",
+        "Connected.",
+        project=work.project_id(name),
+        url=url,
+        private=private,
+        **login,
     )
 
 
@@ -152,9 +141,9 @@ def connect(
 def fetch(name: Name) -> None:
     """Bring in the remote's new commits."""
     with output.progress("Fetching"):
-        result = calls.call("projects.fetch", project=_id(name))
+        result = calls.call("projects.fetch", project=work.project_id(name))
     if result["conflicts"]:
-        output.fail(calls.call("projects.get", project=_id(name))["fetch_error"])
+        output.fail(calls.call("projects.get", project=work.project_id(name))["fetch_error"])
     output.answer(result, "Fetched new commits." if result["changed"] else "It is up to date.")
 
 
@@ -165,13 +154,15 @@ def push(
     force: Annotated[bool, typer.Option("--force", help="The branch may lose commits.")] = False,
 ) -> None:
     """Ask to push what was merged into a project."""
-    calls.act("projects.push", "Pushed.", project=_id(name), branch=branch, force=force)
+    calls.act("projects.push", "Pushed.", project=work.project_id(name), branch=branch, force=force)
 
 
 @app.command()
 def instruct(name: Name, file: Annotated[Path, typer.Argument(help="Or - to pipe it.")]) -> None:
     """Set a project's AGENTS.md."""
-    calls.act("projects.instruct", "Saved.", project=_id(name), text=inputs.read_text(file))
+    calls.act(
+        "projects.instruct", "Saved.", project=work.project_id(name), text=inputs.read_text(file)
+    )
 
 
 @app.command()
@@ -185,7 +176,7 @@ def allow(
     presets = [host for host in hosts if host in ("pip", "npm")]
     calls.act(
         *("projects.approve_hosts", "Approved."),
-        project=_id(name),
+        project=work.project_id(name),
         hosts=[host for host in hosts if host not in presets],
         presets=presets,
         ca=inputs.read_text(ca) if ca else None,
@@ -196,7 +187,7 @@ def allow(
 @app.command()
 def revoke(name: Name, hosts: list[str]) -> None:
     """Take approved hosts away."""
-    calls.act("projects.revoke_hosts", "Revoked.", project=_id(name), hosts=hosts)
+    calls.act("projects.revoke_hosts", "Revoked.", project=work.project_id(name), hosts=hosts)
 
 
 @app.command()
@@ -206,14 +197,14 @@ def share(
     access: Annotated[str, typer.Option(help="view, edit, use or manage.")] = "use",
 ) -> None:
     """Give a person or a group a seat."""
-    seat = {"resource": f"projects/{_id(name)}", "to": _subject(who), "access": access}
+    seat = {"resource": f"projects/{work.project_id(name)}", "to": team.find(who), "access": access}
     calls.act("team.share", f"{who} has a seat.", label=name, **seat)
 
 
 @app.command()
 def unshare(name: Name, who: Who) -> None:
     """Take a seat away."""
-    resource, subject = f"projects/{_id(name)}", _subject(who)
+    resource, subject = f"projects/{work.project_id(name)}", team.find(who)
     seats = calls.call("team.shares", resource=resource)["shares"]
     own = [s["id"] for s in seats if (s["resource"], s["to"]["id"]) == (resource, subject)]
     if not own:
@@ -224,16 +215,18 @@ def unshare(name: Name, who: Who) -> None:
 @app.command()
 def rename(name: Name, new_name: str) -> None:
     """Rename a project."""
-    calls.act("projects.update", "Renamed.", project=_id(name), name=new_name)
+    calls.act("projects.update", "Renamed.", project=work.project_id(name), name=new_name)
 
 
 @app.command()
 def export(name: Name, file: inputs.OutputFile = None) -> None:
     """Download a project as a bundle, which `git clone` reads."""
-    output.save(calls.client().download("projects.export", {"project": _id(name)}), file)
+    output.save(
+        calls.client().download("projects.export", {"project": work.project_id(name)}), file
+    )
 
 
 @app.command()
 def remove(name: Name) -> None:
     """Erase a project, with its history and its chats' files."""
-    calls.act("projects.remove", f"Erased {name}.", project=_id(name))
+    calls.act("projects.remove", f"Erased {name}.", project=work.project_id(name))

@@ -1,3 +1,4 @@
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ app = typer.Typer(help="Turn a folder or Markdown into a site.")
 Site = Annotated[
     str, typer.Argument(autocompletion=calls.completer("publish.list", "sites", "name"))
 ]
+Snapshot = Annotated[str | None, typer.Argument(help="From `vyre publish show`.")]
 Reason = Annotated[str, typer.Option(help="For the approver.")]
 
 
@@ -57,20 +59,21 @@ def draft(
         made,
         *(f"Left out {name}" for name in made["left_out"]),
         f"Preview it at {made['preview']}",
-        f"Then run `vyre publish go-live {site} {made['snapshot']}`.",
+        f"Then run `vyre publish go-live {site}`.",
     )
 
 
 @app.command()
-def go_live(site: Site, snapshot: str, reason: Reason = "") -> None:
-    """Ask to put a snapshot live."""
-    calls.act("publish.go_live", "It is live.", site=site, snapshot=snapshot, reason=reason)
+def go_live(site: Site, snapshot: Snapshot = None, reason: Reason = "") -> None:
+    """Ask to put a snapshot live: by default, the newest."""
+    found = calls.call("publish.get", site=site)
+    snapshot = snapshot or max(found["snapshots"], key=itemgetter("created"))["snapshot"]
+    done = f"It is live at {found['address']}"
+    calls.act("publish.go_live", done, site=site, snapshot=snapshot, reason=reason)
 
 
 @app.command()
-def roll_back(
-    site: Site, snapshot: Annotated[str | None, typer.Argument()] = None, reason: Reason = ""
-) -> None:
+def roll_back(site: Site, snapshot: Snapshot = None, reason: Reason = "") -> None:
     """Ask to put an earlier snapshot back: by default, the one that was live last."""
     calls.act("publish.roll_back", "Rolled back.", site=site, snapshot=snapshot, reason=reason)
 

@@ -9,12 +9,28 @@ import typer
 from vyre.client import Client
 from vyre.errors import VyreError
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, naming, output
 
 app = typer.Typer(help="Keep lists such as clients or invoices, and import and export them.")
 
-Type = Annotated[
-    str, typer.Argument(autocompletion=calls.completer("records.types", "types", "name"))
+
+def _record(context: typer.Context, given: str) -> str:
+    if naming.is_id(given) or context.resilient_parsing:
+        return given
+    kind, _, title = given.partition("/")
+    if not title:
+        output.fail(f"Name a record as TYPE/TITLE, such as Clients/{given}, or by its id.")
+    kinds = naming.by_id(calls.call("records.types")["types"])
+    kind = kinds[naming.pick(kind, kinds, "type", "vyre records types")]
+    binned = context.command.name == "restore"
+    found = naming.everything("records.list", "records", type=kind, search=title, binned=binned)
+    return naming.pick(title, naming.by_id(found, "title"), "record", f"vyre records list {kind}")
+
+
+_types = calls.completer("records.types", "types", "name")
+Type = Annotated[str, typer.Argument(autocompletion=_types)]
+Record = Annotated[
+    str, typer.Argument(metavar="RECORD", help="TYPE/TITLE, or its id.", callback=_record)
 ]
 Values = Annotated[list[str] | None, typer.Argument(help="FIELD=VALUE. An empty value clears.")]
 Sealed = Annotated[str | None, typer.Option(help="A field whose value comes from a hidden prompt.")]
@@ -125,7 +141,7 @@ def list_(
 
 
 @app.command()
-def show(id: str) -> None:
+def show(id: Record) -> None:
     """Show one record."""
     record = calls.call("records.get", id=id)
     output.details(record, {key: _shown(value) for key, value in record["values"].items()})
@@ -140,7 +156,7 @@ def add(type: Type, values: Values = None, sealed: Sealed = None) -> None:
 
 @app.command("set")
 def set_(
-    id: str,
+    id: Record,
     values: Values = None,
     sealed: Sealed = None,
     version: Annotated[int | None, typer.Option(help="Only if it is at this version.")] = None,
@@ -154,7 +170,7 @@ def set_(
 
 
 @app.command()
-def history(id: str) -> None:
+def history(id: Record) -> None:
     """List who changed what."""
     found = calls.call("records.history", id=id)
     rows = [
@@ -171,13 +187,13 @@ def history(id: str) -> None:
 
 
 @app.command("bin")
-def bin_(id: str) -> None:
+def bin_(id: Record) -> None:
     """Move a record to the bin."""
     calls.act("records.bin", f"In the bin. Undo it with `vyre records restore {id}`.", id=id)
 
 
 @app.command()
-def restore(id: str) -> None:
+def restore(id: Record) -> None:
     """Take a record out of the bin."""
     calls.act("records.restore", "Restored.", id=id)
 
@@ -201,16 +217,14 @@ def share(
 ) -> None:
     """Share a type's records, or some of them."""
     known = calls.call("records.shares", type=type)["recipients"]
-    found = [one for one, name in known.items() if to.casefold() in (one, name.casefold())]
-    if len(found) != 1:
-        output.fail(f"{to} does not name just one. See `vyre records shares --json` for ids.")
+    found = naming.pick(to, known, "person, group or agent", "vyre team list")
     terms = {
         "where": inputs.pairs("--where", where),
         "fields": fields,
         "record": record,
         "own": own,
     }
-    calls.act("records.share", "Shared.", type=type, to=found[0], access=access, days=days, **terms)
+    calls.act("records.share", "Shared.", type=type, to=found, access=access, days=days, **terms)
 
 
 @app.command()
@@ -239,7 +253,9 @@ def _follow(report: Callable[[str], None]) -> None:
 @app.command("import")
 def import_(
     file: Path,
-    into: Annotated[str | None, typer.Option(help="The type to add the rows to.")] = None,
+    into: Annotated[
+        str | None, typer.Option(help="The type to add the rows to.", autocompletion=_types)
+    ] = None,
     new: Annotated[
         str | None, typer.Option(help="The new type's name. By default, the file's.")
     ] = None,
@@ -252,13 +268,17 @@ def import_(
     kind: Annotated[list[str] | None, typer.Option(help="HEADER=KIND, for a new type.")] = None,
     date_order: Annotated[str | None, typer.Option(help="dmy or mdy.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
-    currency: str | None = None,
-    round_money: Annotated[bool, typer.Option("--round-money")] = False,
-    sheet: str | None = None,
-    header_row: int | None = None,
-    last_row: int | None = None,
-    separator: str | None = None,
-    encoding: str | None = None,
+    currency: Annotated[str | None, typer.Option(help="What $ stands for, as CAD.")] = None,
+    round_money: Annotated[
+        bool, typer.Option("--round-money", help="Round to the currency's decimals.")
+    ] = False,
+    sheet: Annotated[str | None, typer.Option(help="The name of a workbook's sheet.")] = None,
+    header_row: Annotated[int | None, typer.Option(help="Its number, or 0 for none.")] = None,
+    last_row: Annotated[int | None, typer.Option(help="Leave out the rows after it.")] = None,
+    separator: Annotated[str | None, typer.Option(help="The mark between cells.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="cp1252 for Excel's plain CSV in the West.")
+    ] = None,
 ) -> None:
     """Import a CSV or XLSX file: every row, or none."""
     options = calls.given(

@@ -3,12 +3,23 @@ from typing import Annotated
 import typer
 
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output, work
+from vyre.shell import calls, inputs, naming, output, work
 
 app = typer.Typer(help="Give people and agents tasks, and follow them.")
 
+
+def _titles() -> dict[str, str]:
+    return naming.by_id(naming.everything("tasks.list", "tasks", view="all"), "title")
+
+
 Task = Annotated[
-    str, typer.Argument(metavar="TASK", autocompletion=calls.completer("tasks.list", "tasks", "id"))
+    str,
+    typer.Argument(
+        metavar="TASK",
+        help="Its title or id.",
+        callback=naming.finder("task", "vyre tasks list --all", _titles),
+        autocompletion=calls.completer("tasks.list", "tasks", "id"),
+    ),
 ]
 To = Annotated[str, typer.Argument(help="A teammate or a named agent, or `me`.")]
 Note = Annotated[str | None, typer.Option("--note", "-n")]

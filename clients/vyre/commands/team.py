@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from vyre.shell import calls, output, team
+from vyre.shell import calls, naming, output, team
 from vyre.shell.team import Someone
 
 app = typer.Typer(help="Invite people, set their roles and groups, and share things with them.")
@@ -37,11 +37,11 @@ def invite(
     name: str,
     role: Role = "member",
     days: Stay = None,
-    share: Annotated[list[str] | None, typer.Option(help="A resource to give them.")] = None,
+    share: Annotated[list[str] | None, typer.Option(help="What to give them: KIND/NAME.")] = None,
     access: Access = "view",
 ) -> None:
     """Make a one-time link, and its QR code, with which one person joins."""
-    shares = [{"resource": resource, "access": access} for resource in share or ()]
+    shares = [{**team.portion(resource), "access": access} for resource in share or ()]
     about, done = f"Send this link to {name} alone.", "The link works now."
     team.act_with_code(
         "team.invite", about, done, "join", name=name, role=role, days=days, shares=shares
@@ -61,9 +61,11 @@ def invitations() -> None:
 
 
 @app.command()
-def uninvite(invitation: str) -> None:
-    """Make an invitation's link stop working, by its id."""
-    calls.act("team.uninvite", "The link no longer works.", id=invitation)
+def uninvite(invitation: Annotated[str, typer.Argument(help="Who it is for, or its id.")]) -> None:
+    """Make an invitation's link stop working."""
+    known = naming.by_id(calls.call("team.invitations")["invitations"])
+    found = naming.pick(invitation, known, "invitation", "vyre team invitations")
+    calls.act("team.uninvite", "The link no longer works.", id=found)
 
 
 @app.command()
@@ -109,15 +111,16 @@ def ungroup(name: str) -> None:
 
 @app.command()
 def share(
-    resource: str,
+    resource: Annotated[
+        str, typer.Argument(help="As projects/NAME, records/NAME, flows/NAME or sites/NAME.")
+    ],
     to: Someone,
     access: Access = "view",
     days: Annotated[int | None, typer.Option(help="How long it lasts.")] = None,
 ) -> None:
-    """Share a resource, such as projects/ID, with a person or a group."""
-    calls.act(
-        "team.share", "Shared.", resource=resource, to=team.find(to), access=access, days=days
-    )
+    """Share something with a person or a group."""
+    what = team.portion(resource)
+    calls.act("team.share", "Shared.", **what, to=team.find(to), access=access, days=days)
 
 
 @app.command()
@@ -126,13 +129,15 @@ def shares(
     to: Annotated[str | None, typer.Option(help="Only what they have.")] = None,
 ) -> None:
     """List who has what beyond their role."""
+    resource = resource and team.portion(resource)["resource"]
     found = calls.call("team.shares", resource=resource, to=to and team.find(to))
+    names = team.shareable() if found["shares"] and not output.mode.json else {}
     rows = [
         (
             one["id"],
             one["to"]["name"],
             one["access"],
-            one["resource"],
+            names.get(one["resource"], one["resource"]),
             one["expires"] and output.when(one["expires"]),
         )
         for one in found["shares"]

@@ -56,11 +56,18 @@ def follow(hold: str, page: str, done: str) -> None:
     output.say(done)
 
 
+def is_outdated(hold: Hold) -> bool:
+    """Whether something that it names has changed since it was asked."""
+    return "error" in hold and hold["error"]["code"] == "conflict"
+
+
 def require_done(hold: Hold) -> None:
     state, name = hold["state"], hold["id"]
     why = hold["error"]["message"] if "error" in hold else ""
     if state == "unknown":
         output.fail(f"It may have happened. {why} Find out, then run `vyre gate settle {name}`.")
+    if state == "held" and is_outdated(hold):
+        output.fail(f"It did not happen. {why} Run `vyre gate revise {name}`, and approve again.")
     if state == "held":
         output.fail(f"It did not happen. {why} To try again: `vyre gate approve {name}`.")
     if state != "done":

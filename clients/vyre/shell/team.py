@@ -1,14 +1,25 @@
-"""Naming people and groups, and making one-time codes."""
+"""Naming people, groups and what is shared with them, and making one-time codes."""
 
 import os
 import re
 from base64 import b32encode
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
 from typing import Annotated
 
 import typer
 
-from vyre.shell import calls, output
+from vyre.errors import NotFound
+from vyre.shell import calls, naming, output
+
+_NAMED = {
+    "projects": ("projects.list", "projects"),
+    "records": ("records.types", "types"),
+    "flows": ("flows.list", "flows"),
+    "sites": ("publish.list", "sites"),
+}
+_LISTINGS = {"records": "records types", "sites": "publish list"}
 
 names = calls.completer("team.directory", "names", "name")
 Someone = Annotated[str, typer.Argument(help="A name or an id.", autocompletion=names)]
@@ -16,13 +27,33 @@ Someone = Annotated[str, typer.Argument(help="A name or an id.", autocompletion=
 
 def find(name: str) -> str:
     """The id of the one person or group with this name or id."""
-    known = calls.call("team.directory")["names"]
-    found = [one["id"] for one in known if name.casefold() in (one["id"], one["name"].casefold())]
-    if not found:
-        output.fail(f"No person or group is named {name}. See `vyre team list`.")
-    if len(found) > 1:
-        output.fail(f"Several are named {name}. Give one of their ids: {', '.join(found)}.")
-    return str(found[0])
+    known = naming.by_id(calls.call("team.directory")["names"])
+    return naming.pick(name, known, "person or group", "vyre team list")
+
+
+def shareable(kinds: Iterable[str] = _NAMED) -> dict[str, str]:
+    """The resources that have names, each as KIND/NAME."""
+    known = {}
+    for kind in kinds:
+        with suppress(NotFound):
+            for one in naming.everything(*_NAMED[kind]):
+                known[one.get("resource") or f"{kind}/{one['id']}"] = f"{kind}/{one['name']}"
+    return known
+
+
+def portion(given: str) -> dict[str, str]:
+    """The `resource` that a person means by KIND/NAME, and a `label` for its card."""
+    kind, slash, name = given.partition("/")
+    if not slash:
+        known = shareable().values()
+        same = [path for path in known if path.partition("/")[2].casefold() == given.casefold()]
+        near = naming.suggestion(same[0] if same else given, known)
+        output.fail(f"Give what to share as KIND/NAME, such as projects/site.{near}")
+    if kind not in _NAMED or not name or "/" in name:
+        return {"resource": given.removesuffix("/")}
+    named = shareable([kind])
+    resource = naming.pick(given, named, "resource", f"vyre {_LISTINGS.get(kind, f'{kind} list')}")
+    return {"resource": resource, "label": named[resource]}
 
 
 def act_with_code(tool: str, about: str, done: str, page: str | None, **arguments: object) -> None:

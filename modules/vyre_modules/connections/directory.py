@@ -15,8 +15,8 @@ from vyre_kernel.contract import (
     Egress,
     ModuleWork,
     NotFound,
+    Outdated,
     Permit,
-    Refused,
     Route,
     Vault,
     to_json,
@@ -106,7 +106,7 @@ class Directory:
     def unchanged(self, signed: Version) -> Connection:
         connection = self.by_name.get(signed.name)
         if connection is None or connection.pinned() != signed:
-            raise Refused(
+            raise Outdated(
                 f"The connection {signed.name} has changed since this was asked."
                 " Revise the request to use it as it is now."
             )

@@ -112,7 +112,9 @@ async def add(call: Call, args: NewGoal) -> JsonObject:
     """State a goal. An agent plans it, and nothing else runs until you start the plan."""
     if not (able := await _able(call, args.project)):
         where = " works in this project" if args.project else " exists yet"
-        raise Invalid(f"planner: no agent that you may use{where}. See `vyre agents`.")
+        raise Invalid(
+            f"planner: no agent that you may use{where}. Make one with `vyre agents add`."
+        )
     planner = _pick(able, "planner", args.planner) if args.planner else able[0]["id"]
     agents = args.agents and to_json([_pick(able, "agents", one) for one in args.agents]).decode()
     (goal,) = await call.db.execute(
