@@ -21,7 +21,10 @@ _turns: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKe
 
 async def run(about: About, job: jobs.Job) -> jobs.Outcome:
     if not all(map(find_spec, _LIBRARIES)):
-        raise Unavailable("This needs the documents extra: pip install 'vyre[documents]'.")
+        raise Unavailable(
+            "This needs the extra `documents`. In a clone of Vyre, with its environment active,"
+            " run: pip install '.[documents]'"
+        )
     box = sandbox.Sandbox(
         vyre_home=about.home.root, read_only=sandbox.own_python(Path(__file__).parent)
     )

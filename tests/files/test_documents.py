@@ -207,7 +207,7 @@ def test_without_the_libraries_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setattr(press, "find_spec", lambda name: None)
     with LocalSpace(tmp_path / "home", "files", "documents") as space:
         owner = space.set_up()
-        assert "vyre[documents]" in owner.error("documents.make", **order(owner, "Hi"))["message"]
+        assert ".[documents]" in owner.error("documents.make", **order(owner, "Hi"))["message"]
 
 
 def test_the_cli_makes_a_document(boss):

@@ -24,6 +24,7 @@ class Daemon:
     """It keeps its port from one start to the next, so callers outlive a restart."""
 
     forked = False
+    bin = BIN
 
     def __init__(self, home):
         self.home, self.process, self.port = home, None, 0
@@ -71,7 +72,7 @@ class Daemon:
     def vyre(self, *words, stdin=None, check=True):
         """Runs the CLI on this home."""
         done = subprocess.run(
-            [BIN / "vyre", *map(str, words)],
+            [self.bin / "vyre", *map(str, words)],
             env=self.environment,
             input=stdin or "",
             capture_output=True,

@@ -241,7 +241,7 @@ def test_a_turn_that_never_ends_is_stopped(chat, models):
 def test_without_the_extra_the_message_names_it(chat, monkeypatch):
     find = engine.find_spec
     monkeypatch.setattr(engine, "find_spec", lambda name: name != "pydantic_ai" and find(name))
-    with pytest.raises(Unavailable, match=r"vyre\[engine\]"):
+    with pytest.raises(Unavailable, match=r"\.\[engine\]"):
         begin(chat)
 
 

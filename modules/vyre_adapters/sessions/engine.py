@@ -18,7 +18,8 @@ MODELS: dict[ModelApi, str] = {  # For an account that lists none.
     "chat": "gpt-5.5",
 }
 MISSING = (
-    f"{TITLE} needs the extra `engine`. In Vyre's environment, run: pip install 'vyre[engine]'"
+    f"{TITLE} needs the extra `engine`. In a clone of Vyre, with its environment active,"
+    " run: pip install '.[engine]'"
 )
 _PACKAGE = "vyre_engine"
 
