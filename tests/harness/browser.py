@@ -34,7 +34,7 @@ FLAGS = [
     "--disable-quic",
     "--no-first-run",
 ]
-PHONE, DESK = {"width": 390, "height": 844}, {"width": 1200, "height": 800}
+PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 PATIENCE = 20_000  # It only keeps a broken test from hanging.
 
 # Chromium reports each refusal by the daemon, and each connection cut by a restart, as an error.

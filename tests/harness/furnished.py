@@ -146,6 +146,7 @@ def _records(space, things):
 
 def _files(space, things):
     owner = space.owner
+    things.folder = owner.call("files.add_folder", name="Offers")["id"]
     put(owner, "Offers/Bakery.md", b"# Offer\n\nFive pages.")
     things.file = put(owner, "Offers/Bakery.md", f"# Offer\n\n{LETTER}".encode())["id"]
     owner.do("files.link", id=things.file, reason="For the client")
