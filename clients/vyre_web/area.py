@@ -21,7 +21,7 @@ class Section(Enum):
     INBOX = ""
     WORK = "Work"
     AGENTS = "Agents"
-    SPACE = "Space"
+    SPACE = "Settings"
 
 
 class Nav(NamedTuple):

@@ -34,7 +34,7 @@ def test_a_flow_is_written_signed_started_answered_and_resumed_in_the_browser(ow
     look(page, "editor")
     editor.fill(FLOW)
     page.get_by_text("Dry run").click()
-    page.get_by_label("Input, as JSON").fill('{"client": "<b>Client</b>"}')
+    page.get_by_label("client", exact=True).fill("<b>Client</b>")
     press(page, "Show what would happen")
     expect(page.locator("#tried")).to_contain_text("Welcome <b>Client</b>?")
     press(page, "Save draft")

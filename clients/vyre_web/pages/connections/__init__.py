@@ -10,7 +10,7 @@ from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Connections", "/connections", Section.SPACE, 10, "plug", "connections.list")],
+    nav=[Nav("Connections", "/connections", Section.AGENTS, 45, "plug", "connections.list")],
     cards={
         "mail": "connections/mail_card.html",
         "request": "connections/request_card.html",

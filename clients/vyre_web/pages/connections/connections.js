@@ -1,4 +1,5 @@
 import { Failure, call, on, prepare, read } from "../vyre.js";
+import { inputOf } from "./arguments.js";
 
 const invalid = (message) => new Failure({ code: "invalid", message });
 const filled = (args) => Object.fromEntries(Object.entries(args).filter(([, value]) => value));
@@ -57,13 +58,13 @@ function operationsOf(form) {
     }
     const card = filled({ ...given.card, amount: given.card.amount.field && filled(given.card.amount) });
     const success = given.success?.field && given.success;
-    operations.set(name, filled({ ...given, success, card: Object.keys(card).length && card }));
+    operations.set(name, filled({ ...given, input: inputOf(row), success, card: Object.keys(card).length && card }));
   }
   return Object.fromEntries(operations);
 }
 
 prepare("http", (fields, form) => {
-  const { operation, kind, method, path, description, input, ...others } = fields;
+  const { operation, kind, method, path, description, ...others } = fields;
   const { encoding, idempotency_header, success, card, ...rest } = others;
   const { secret, scheme, offer, login, basic, oauth, headers, ...settings } = rest;
   const personal = settings.accounts === "personal" && login !== "oauth";
@@ -89,7 +90,10 @@ on("change", "select[name=security]", ({ form, value }) => {
   if (Object.values(usual).includes(port.value)) port.value = usual[value];
 });
 
-on("click", ".operation [data-remove]", (button) => button.closest(".operation").remove());
+on("click", ".operation [data-remove]", (button) => {
+  document.getElementById("add-operation").focus();
+  button.closest(".operation").remove();
+});
 on("click", "#add-operation", () => {
   const list = document.getElementById("operations");
   list.append(document.getElementById("operation").content.cloneNode(true));

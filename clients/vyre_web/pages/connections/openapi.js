@@ -1,6 +1,7 @@
 // Fills the form of an HTTP connection from an OpenAPI file. The person then checks it and signs.
 
 import { Failure, element, on, onSubmit, read, upload } from "../vyre.js";
+import { showArguments } from "./arguments.js";
 
 const main = document.querySelector("form[data-prepare=http]");
 const dialog = document.getElementById("openapi-form");
@@ -44,10 +45,11 @@ on("input", "#openapi-form [name=filter]", ({ value }) => {
 function addOperation(name, given) {
   const row = document.getElementById("operation").content.firstElementChild.cloneNode(true);
   row.dataset.args = JSON.stringify(given);
-  const shown = { ...given, operation: name, input: JSON.stringify(given.input, null, 2) };
+  const shown = { ...given, operation: name };
   for (const control of row.elements) {
     if (control.name in shown) control.value = shown[control.name];
   }
+  showArguments(row);
   document.getElementById("operations").append(row);
 }
 

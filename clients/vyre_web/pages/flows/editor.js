@@ -26,14 +26,32 @@ function goTo(line) {
   text.scrollTop = (line - 4) * gutter.firstChild.offsetHeight;
 }
 
+/** A field for each input that the Flow declares or reads, such as `input.data.subject`. */
+function offerInputs(declared) {
+  const used = [...text.value.matchAll(/(?<![\w.])input((?:\.\w+\b(?!\())+)/g)].map(([, path]) => path.slice(1));
+  const paths = [...new Set([...Object.keys(declared), ...used])];
+  const inputs = document.getElementById("inputs");
+  const field = (path) => {
+    const made = document.getElementById("input").content.firstElementChild.cloneNode(true);
+    made.querySelector(".field-label").textContent = path;
+    made.querySelector("input").name = `input.${path}`;
+    return inputs.querySelector(`[name="input.${CSS.escape(path)}"]`)?.closest(".field") ?? made;
+  };
+  const fields = paths.filter((path) => !paths.some((other) => other.startsWith(`${path}.`))).map(field);
+  const same = fields.length === inputs.children.length && fields.every((one) => one.isConnected);
+  if (!same) inputs.replaceChildren(...fields);
+  inputs.hidden = !fields.length;
+}
+
 async function check() {
   const asked = text.value;
   const found = await call("flows.check", { text: asked }).then(
-    ({ result }) => result.problems,
-    (failure) => [{ line: 1, message: failure.message }],
+    ({ result }) => result,
+    (failure) => ({ problems: [{ line: 1, message: failure.message }] }),
   );
   if (text.value !== asked) return;
-  problems = found;
+  problems = found.problems;
+  if (found.outline) offerInputs(found.outline.inputs);
   const entry = ({ line, message }) =>
     element("button", { type: "button", onclick: () => goTo(line) }, `Line ${line}: ${message}`);
   const fine = element("p", { className: "muted" }, "No problems.");
@@ -57,10 +75,19 @@ const OUTCOMES = {
   unknown: ["Depends on a step that was not taken", "warn"],
 };
 
+/** A term and its value for each plain value inside `value`. */
+function listed(value, path = []) {
+  if (value === null || value === undefined) return [];
+  if (typeof value !== "object") return [element("dt", {}, path.join(".") || "gives"), element("dd", { className: "text" }, String(value))];
+  return Object.entries(value).flatMap(([name, inner]) => listed(inner, [...path, name]));
+}
+
 function tried({ title, state, error, step, result }) {
   const [words, tone] = OUTCOMES[state];
-  const facts = error?.message ?? JSON.stringify(state === "would" ? step : result, null, 2);
-  const body = element("div", { className: "grow" }, element("p", {}, title), element("pre", {}, facts));
+  const facts = error
+    ? element("p", { className: "error" }, error.message)
+    : element("dl", { className: "flows-fields" }, ...listed(state === "would" ? step : result));
+  const body = element("div", { className: "grow" }, element("p", {}, title), facts);
   const badge = element("span", { className: `badge ${tone}` }, words);
   return element("li", {}, element("div", { className: "flows-node" }, body, badge));
 }

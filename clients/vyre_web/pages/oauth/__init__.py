@@ -7,7 +7,7 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Outside AI", "/oauth", Section.AGENTS, 55, "plug", "oauth.status")],
+    nav=[Nav("Outside AI", "/oauth", Section.SPACE, 22, "plug", "oauth.status")],
     cards={"oauth.consent": "oauth/consent_card.html"},
 )
 
