@@ -121,13 +121,18 @@ def approve_in_dialog(page):
     page.locator("#approval").wait_for(state="hidden")
 
 
-def check_accessible(page):
-    """Fails on anything that axe finds, and on a page that is wider than its window."""
+def faults_of(page):
+    """Whatever axe finds, and the width of a page that is wider than its window."""
     from axe_playwright_python.sync_playwright import Axe
 
     found = Axe().run(page).response["violations"]
-    assert [(fault["id"], [node["html"] for node in fault["nodes"]]) for fault in found] == []
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    faults = [(fault["id"], [node["html"] for node in fault["nodes"]]) for fault in found]
+    beyond = page.evaluate("document.documentElement.scrollWidth - innerWidth")
+    return [*faults, ("scrolls sideways", beyond)] if beyond > 0 else faults
+
+
+def check_accessible(page):
+    assert faults_of(page) == []
 
 
 def screenshots(page, name):

@@ -85,7 +85,9 @@ REFUND = {
 def _team(space, things):
     owner = space.owner
     space.member, space.guest = invite(owner, "member"), invite(owner, "guest", days=30)
-    invite(owner, "auditor", "Auditor from the accountants who check the books twice a year")
+    space.auditor = invite(
+        owner, "auditor", "Auditor from the accountants who check the books twice a year"
+    )
     things.group = make_group(owner, "Design", space.member)
     owner.do("team.invite", name="Bookkeeper", role="member", sha256=new_code()[1])
     tools = ["gate.request", "shop.order", "shop.refund", "wiki.post", "web.fetch", "records.list"]

@@ -78,4 +78,4 @@ def visit(page, address):
     """Goes there, and waits for the parts that its scripts fetch."""
     page.goto(address)
     if page.locator("#chat-log").count():
-        page.locator("#chat-log:not([aria-busy])").wait_for(state="attached")
+        page.locator("#chat-log[data-drawn]").wait_for(state="attached")
