@@ -1,0 +1,74 @@
+"""Each check fails when its thing is broken, and says what to do."""
+
+import json
+import socket
+import ssl
+import sys
+from datetime import UTC, datetime, timedelta
+
+import trustme
+
+from tests.harness.daemon import BIN, Daemon
+from tests.harness.service import Service
+from tests.trust.damage import spoil_table
+from vyre_adapters.devices.certificates import ServerKey
+
+_AN_HOUR_SLOW = """
+import time
+from vyre_door.daemon import main
+true = time.time_ns
+time.time_ns = lambda: true() - 3600 * 10**9
+main()
+"""
+
+
+def findings(daemon):
+    """What is not in order, as {check: "level: words"}."""
+    done = daemon.vyre("doctor", "--json", check=False)
+    found = json.loads(done.stdout)["findings"]
+    assert done.returncode == any(one["level"] == "fail" for one in found)
+    return {f["check"]: f"{f['level']}: {f['message']}" for f in found if f["level"] != "ok"}
+
+
+def test_it_says_why_a_stopped_daemon_would_not_start(daemon, owner):
+    daemon.stop()
+    assert "Start it with `vyre up`" in findings(daemon)["daemon"]
+    with socket.create_server(("127.0.0.1", daemon.port)):
+        assert "`vyre up --port N`" in findings(daemon)["daemon"]
+    ServerKey(daemon.home / "keys")
+    for name in ("log.pub", "seal.key", "devices.key"):
+        (daemon.home / "keys" / name).unlink()
+    spoil_table(daemon.home, "replies")
+    found = findings(daemon)
+    assert "seal.key is missing" in found["daemon"]
+    assert "`vyre restore`" in found["database"] and "join each computer" in found["keys"]
+
+
+def test_it_finds_a_clock_that_is_wrong_went_back_or_is_adrift(tmp_path):
+    (slow := tmp_path / "slow.py").write_text(_AN_HOUR_SLOW)
+    (timedatectl := tmp_path / "timedatectl").write_text("#!/bin/sh\necho no\n")
+    timedatectl.chmod(0o755)
+    with Daemon(tmp_path / "home") as daemon:
+        daemon.program = [sys.executable, slow]
+        daemon.start().set_up()
+        assert "60 min apart" in findings(daemon)["clock"]
+        daemon.program = [BIN / "vyred"]
+        daemon.restart().environment["PATH"] = str(tmp_path)
+        assert findings(daemon)["clock"].startswith("warn: Nothing keeps")
+        daemon.program = [sys.executable, slow]
+        assert "60 min behind events" in findings(daemon.restart())["clock"]
+
+
+def test_it_finds_a_name_that_leads_elsewhere_and_a_certificate_that_is_ending(tmp_path):
+    authority, now = trustme.CA(), datetime.now(UTC)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    life = {"not_before": now - timedelta(days=88), "not_after": now + timedelta(days=2)}
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("localhost", **life).configure_cert(tls)
+    with Service(tls) as proxy, Daemon(tmp_path / "home") as daemon:
+        daemon.environment["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+        daemon.start("--url", f"https://localhost:{proxy.port}")
+        assert "leads to another server" in findings(daemon)["proxy"]
+        space = (daemon.home / "keys/log.pub").read_text().removeprefix("vyre/")[:16]
+        proxy.answer = lambda request: (200, {"space": space})
+        assert "Renew it" in findings(daemon)["proxy"]
