@@ -1,18 +1,17 @@
 """CEL, within limits. The library counts no cost, so what could be costly is refused beforehand."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 from vyre_kernel import limits
 from vyre_kernel.errors import Invalid, TooLarge
+from vyre_kernel.flows.costs import Allowance, Cost, Loop, weight
 from vyre_kernel.values import from_json, to_json
 
 LENGTH = 1000
 LOOPS, LOOP_NESTING, MAPS, SUMS_WITH_MAP = 4, 2, 2, 10
-LOOP_TURNS = 1_000_000
 INPUT_BYTES = 8 * limits.MIB
-COPIED_BYTES = 16 * limits.MIB  # A `map` may copy a variable into each item of its result.
 
 _STRING = (
     r"""[rR]'''.*?'''|[rR]\""".*?\"""|[rR]'[^']*'|[rR]"[^"]*"|('''|\"""|'|")(?:\\.|[^\\])*?\1"""
@@ -70,13 +69,11 @@ class Expression:
         if unknown := called - _FUNCTIONS - _FOR_TEXT.keys():
             raise Invalid(f"`{source[:80]}`: there is no function {min(unknown)}.")
 
-        bodies = [(loop[1], loop.end(), _closing(self.code, loop.end())) for loop in loops]
-        self._nesting = max(
-            (sum(a <= at < b for _, a, b in bodies) for _, at, _ in bodies), default=0
-        )
-        maps = [self.code[start:end] for kind, start, end in bodies if kind == "map"]
-        self._copied = set(re.findall(r"\w+", " ".join(maps)))
-        if len(loops) > LOOPS or self._nesting > LOOP_NESTING or len(maps) > MAPS:
+        bodies = [Loop(at[1], at[2], at.end(), _closing(self.code, at.end())) for at in loops]
+        self._cost = Cost(source, self.code, bodies)
+        nesting = max((self._cost.depth(loop.start) for loop in bodies), default=0)
+        maps = [loop for loop in bodies if loop.kind == "map"]
+        if len(loops) > LOOPS or nesting > LOOP_NESTING or len(maps) > MAPS:
             raise Invalid(
                 f"An expression has at most {LOOPS} loops, {MAPS} of them `map`, nested"
                 f" {LOOP_NESTING} deep. Work it out in steps."
@@ -84,10 +81,11 @@ class Expression:
         if maps and self.code.count("+") > SUMS_WITH_MAP:
             raise Invalid(f"An expression with `map` has at most {SUMS_WITH_MAP} of `+`.")
 
-    def value(self, variables: Mapping[str, object]) -> object:
+    def value(self, variables: Mapping[str, object], allowance: Allowance | None = None) -> object:
         """Its value as JSON. Raises `Invalid` or `TooLarge`, and says why."""
         used = {name: variables[name] for name in self._mentioned if name in variables}
-        self._check_cost(used)
+        allowance = allowance or Allowance()
+        self._check_cost(used, allowance)
         try:
             result = self._program.execute(used | self._functions)
             if isinstance(result, float) and result - result != 0:
@@ -100,6 +98,7 @@ class Expression:
             raise Invalid(f"`{self.source[:80]}`: {str(error)[:300]}") from None
         if len(encoded) > INPUT_BYTES:
             raise TooLarge(f"An expression gives at most {INPUT_BYTES:,} bytes.")
+        allowance.give(len(encoded))
         return from_json(encoded)
 
     def holds(self, variables: Mapping[str, object]) -> bool:
@@ -107,18 +106,11 @@ class Expression:
             raise Invalid(f"`{self.source[:80]}` must give true or false.")
         return result
 
-    def _check_cost(self, used: Mapping[str, object]) -> None:
-        sizes = {name: len(to_json(value)) for name, value in used.items()}
-        if sum(sizes.values()) > INPUT_BYTES:
+    def _check_cost(self, used: Mapping[str, object], allowance: Allowance) -> None:
+        encoded = to_json(used)
+        if len(encoded) > INPUT_BYTES:
             raise TooLarge(f"An expression reads at most {INPUT_BYTES:,} bytes.")
-        if not self._nesting:
-            return
-        longest = max(self.code.count(",") + 1, *_lengths(list(used.values())))
-        copied = LENGTH + sum(size for name, size in sizes.items() if name in self._copied)
-        if longest**self._nesting > LOOP_TURNS or (
-            self._copied and longest * copied > COPIED_BYTES
-        ):
-            raise TooLarge(f"`{self.source[:80]}` loops over too much: {longest:,} items.")
+        self._cost.charge(allowance, used, weight(encoded))
 
 
 @lru_cache(maxsize=4096)
@@ -133,10 +125,3 @@ def _closing(code: str, start: int) -> int:
         if depth == 0:
             return at
     return len(code)
-
-
-def _lengths(value: object) -> Iterator[int]:
-    if isinstance(value, dict | list):
-        yield len(value)
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _lengths(item)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vyre_kernel.errors import Invalid
+from vyre_kernel.flows.costs import Allowance
 from vyre_kernel.flows.expressions import Expression, expression
 from vyre_kernel.flows.yaml_values import Place
 from vyre_kernel.values import JsonObject, to_json
@@ -21,7 +22,8 @@ def bare(source: str) -> Expression:
 
 
 def in_text(text: str) -> list[Expression]:
-    if "${{" in _SLOT.sub("", text):
+    # The first test spares the second a search to the text's end from each `${{`.
+    if text.count("${{", text.rfind("}}") + 1) or "${{" in _SLOT.sub("", text):
         raise Invalid("A `${{` is not closed. End the expression with `}}`.")
     return [expression(slot[1].strip()) for slot in _SLOT.finditer(text)]
 
@@ -52,23 +54,26 @@ class Scope:
         steps = {name: self.steps[name] for name in steps_named(found) if name in self.steps}
         return {**self.variables, "steps": steps, "now": datetime.fromtimestamp(now / 1000, UTC)}
 
-    def value(self, found: Expression, now: int) -> object:
-        return found.value(self.seen_by(found, now))
+    def value(self, found: Expression, now: int, allowance: Allowance | None = None) -> object:
+        return found.value(self.seen_by(found, now), allowance)
 
     def fill(self, template: object, now: int) -> Any:
         """A text that is one slot takes the value's type. Within other text it is written out."""
+        return self._fill(template, now, Allowance())
+
+    def _fill(self, template: object, now: int, allowance: Allowance) -> object:
         if isinstance(template, dict):
-            return {key: self.fill(item, now) for key, item in template.items()}
+            return {key: self._fill(item, now, allowance) for key, item in template.items()}
         if isinstance(template, list):
-            return [self.fill(item, now) for item in template]
+            return [self._fill(item, now, allowance) for item in template]
         if not isinstance(template, str) or "${{" not in template:
             return template
         if _whole(template):
-            return self.value(bare(template), now)
-        return _SLOT.sub(lambda slot: self._words(slot[1].strip(), now), template)
+            return self.value(bare(template), now, allowance)
+        return _SLOT.sub(lambda slot: self._words(slot[1].strip(), now, allowance), template)
 
-    def _words(self, source: str, now: int) -> str:
-        value = self.value(expression(source), now)
+    def _words(self, source: str, now: int, allowance: Allowance) -> str:
+        value = self.value(expression(source), now, allowance)
         if value is None:
             raise Invalid(f"`{source[:80]}` is null, which would leave a gap in the text.")
         return value if isinstance(value, str) else to_json(value).decode()
