@@ -27,9 +27,13 @@ _NO_BATCHES = to_json(
 )
 
 
+class _Unread(msgspec.Struct):
+    """Any object. What it holds is passed over, and so takes no memory."""
+
+
 class _Meta(msgspec.Struct):
     version: str = msgspec.field(default="", name="io.modelcontextprotocol/protocolVersion")
-    capabilities: dict[str, msgspec.Raw] | None = msgspec.field(
+    capabilities: _Unread | None = msgspec.field(
         default=None, name="io.modelcontextprotocol/clientCapabilities"
     )
 

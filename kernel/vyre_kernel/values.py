@@ -39,9 +39,8 @@ def iso_time(milliseconds: int) -> str:
 def parse_untrusted(raw: bytes, most_values: int = limits.JSON_VALUES) -> object:
     """Parses JSON from outside, within the limits on nesting and on the number of values."""
     too_deep = f"The JSON is nested more than {limits.NESTING} levels deep."
-    too_many = f"The JSON holds more than {most_values:,} values."
-    if len(raw) > 2 * most_values and _surely_holds_more(raw, most_values):
-        raise TooLarge(too_many)
+    if len(raw) > 2 * most_values:
+        refuse_many_values(raw, most_values)
     try:
         value = from_json(raw)
     except RecursionError:
@@ -57,20 +56,28 @@ def parse_untrusted(raw: bytes, most_values: int = limits.JSON_VALUES) -> object
             return value
         count += sum(map(len, nests))
         if count > most_values:
-            raise TooLarge(too_many)
+            raise _too_many(most_values)
         level = [
             item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)
         ]
     raise Invalid(too_deep)
 
 
-def _surely_holds_more(raw: bytes, most: int) -> bool:
-    """Counts without parsing, which can take thirty times the text's size in memory."""
+def refuse_many_values(raw: bytes, most: int) -> None:
+    """Refuses JSON that surely holds more. Parsed, it can take thirty times its size in memory."""
+    if max(raw.count(b","), raw.count(b"]") + raw.count(b"}")) <= most:
+        return
+    plain = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    commas = nests = in_text = 0
+    for start in range(0, len(plain), limits.MIB):
+        pieces = plain[start : start + limits.MIB].split(b'"')
+        marks = b"".join(pieces[in_text::2])
+        in_text = (in_text + len(pieces) - 1) % 2
+        commas += marks.count(b",")
+        nests += marks.count(b"]") + marks.count(b"}")
+        if max(commas, nests) > most + 1:
+            raise _too_many(most)
 
-    def too_many(text: bytes) -> bool:
-        return max(text.count(b","), text.count(b"]") + text.count(b"}")) > most + 1
 
-    if not too_many(raw):
-        return False
-    pieces = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most + 2)
-    return len(pieces) > 4 * most + 2 or too_many(b"".join(pieces[::2]))  # A key and a text each.
+def _too_many(most: int) -> TooLarge:
+    return TooLarge(f"The JSON holds more than {most:,} values.")

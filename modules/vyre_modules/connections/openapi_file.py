@@ -4,14 +4,15 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from vyre_kernel.contract import Invalid, JsonObject, read_yaml
+from vyre_kernel.contract import Invalid, JsonObject, read_yaml, refuse_many_values
 
-DEPTH = 200
+DEPTH, VALUES = 200, 2_000_000
 _HOPS = 20
 
 
 class Document:
     def __init__(self, raw: bytes) -> None:
+        refuse_many_values(raw, VALUES)
         try:
             root = json.loads(raw)
         except RecursionError:
@@ -40,11 +41,15 @@ class Document:
                 f"its $ref {reference[:100]} points outside the file, and Vyre fetches nothing."
                 " Bundle the description into one file"
             )
-        found: Any = self.root
-        for part in unquote(reference[2:]).split("/"):
-            name = part.replace("~1", "/").replace("~0", "~")
-            try:
-                found = found[int(name) if isinstance(found, list) else name]
-            except (LookupError, TypeError, ValueError):
-                raise ValueError(f"its $ref {reference[:100]} points at nothing") from None
-        return found
+        return pointed_at(self.root, reference[1:])
+
+
+def pointed_at(found: Any, pointer: str) -> object:
+    """Follows what comes after the # of a `$ref`. Raises `ValueError`."""
+    for part in unquote(pointer).split("/")[1:]:
+        name = part.replace("~1", "/").replace("~0", "~")
+        try:
+            found = found[int(name) if isinstance(found, list) else name]
+        except (LookupError, TypeError, ValueError):
+            raise ValueError(f"its $ref #{pointer[:99]} points at nothing") from None
+    return found
