@@ -64,12 +64,16 @@ def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_serve
 def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, service):
     page.goto("/research")
     page.get_by_label("Hosts on your own network").fill(f"127.0.0.1:{service.port}")
-    page.get_by_label("Search engine").select_option("searxng")
-    page.get_by_label("Address", exact=True).fill(service.url)
     press(page, "Turn on")
     approve_in_dialog(page)
     expect(page.get_by_role("button", name="Turn off")).to_be_visible()
     look(page, "research")
+    page.get_by_role("link", name="SearXNG").click()
+    page.get_by_label("Address").fill(service.url)
+    press(page, "Add connection")
+    approve_in_dialog(page)
+    expect(page.get_by_text("web.search")).to_be_visible()
+    look(page, "search-engine")
 
     service.answer = lambda request: (200, {"results": [{"url": service.url, "title": "Tides"}]})
     assert "Tides" in daemon.vyre("web", "search", "high", "tide").stdout
@@ -81,11 +85,12 @@ def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, 
 
     assert "searxng" in daemon.vyre("connections", "list").stdout
     page.goto("/connections")
-    entry = page.locator(".entry[data-key='web.search']")
+    entry = page.locator(".entry[data-key='searxng']")
     entry.get_by_role("button", name="Test").click()
-    expect(page.get_by_text("The engine answers.")).to_be_visible()
+    expect(page.get_by_text("It works.")).to_be_visible()
     look(page, "search-connection")
     entry.get_by_role("button", name="Remove").click()
+    approve_in_dialog(page)
     expect(entry).to_have_count(0)
     assert owner.error("web.search", query="tides")["code"] == "conflict"
     assert owner.call("web.fetch", url=service.url)["status"] == 200

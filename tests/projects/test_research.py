@@ -3,6 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tests.harness.service import Service
+from tests.harness.team import invite
 from vyre_modules.web.reading import read_html
 from vyre_modules.web.vouching import addresses_in, readable
 
@@ -30,9 +31,12 @@ def reader(owner):
 def sites(owner, reader):
     """An approved host, and another that may be reached."""
     with Site() as approved, Site() as other:
-        search = {"engine": "brave", "url": approved.url, "key": "{{vault:search}}"}
+        brave = owner.call("connections.from_preset", preset="brave", name="engine")["settings"]
+        key = {"X-Subscription-Token": "{{vault:search}}"}
+        assert brave["headers"].keys() == key.keys()
+        owner.do("connections.add", **brave | {"base_url": approved.url, "headers": key})
         private = [approved.host, other.host]
-        owner.do("web.enable", hosts=[approved.host], private_hosts=private, search=search)
+        owner.do("web.enable", hosts=[approved.host], private_hosts=private)
         yield approved, other
 
 
@@ -140,7 +144,13 @@ def test_a_search_result_can_be_read_with_nobody_asked(owner, reader, sites):
     engine.pages["/res/v1/web/search"] = 200, {"type": "search"}
     assert reader.call("web.search", query="nothing")["results"] == []
 
-    owner.do("web.enable", search={"engine": "searxng", "url": engine.url})
+    member = invite(owner, "member", name="Searcher")
+    assert member.call("web.search", query="nothing")["results"] == []
+    owner.do("connections.share", name="engine", people=[])
+    assert "no search engine" in member.error("web.search", query="nothing")["message"]
+
+    own = {"preset": "searxng", "name": "engine", "answers": {"url": engine.url}}
+    owner.do("connections.add", **owner.call("connections.from_preset", **own)["settings"])
     engine.pages["/search"] = 200, {"results": [{"title": "a<b", "url": other.url, "content": "c"}]}
     assert reader.call("web.search", query="tides")["results"][0]["title"] == "a<b"
     engine.pages["/search"] = 200, b"<html>", HTML

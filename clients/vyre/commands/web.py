@@ -12,7 +12,7 @@ app = typer.Typer(help="Read and search the web, and say where agents may.")
 def status() -> None:
     """Say whether research is on."""
     found = calls.call("web.status")
-    shown = {name: found[name] for name in ("hosts", "private_hosts", "search")}
+    shown = {name: found[name] for name in ("hosts", "private_hosts")}
     output.details(found, {"research": "on" if found["enabled"] else "off", **shown})
 
 
@@ -25,17 +25,10 @@ def enable(
         list[str] | None, typer.Option("--private-host", help="It is on a private network.")
     ] = None,
     ca: Annotated[Path | None, typer.Option(help="The private hosts' authority, in PEM.")] = None,
-    search: Annotated[str | None, typer.Option(help="The engine: brave or searxng.")] = None,
-    search_url: Annotated[str | None, typer.Option(help="Where the engine runs.")] = None,
-    search_key: Annotated[str | None, typer.Option(help="The name of a vault secret.")] = None,
 ) -> None:
     """Turn research on. A setting that is left out stays as it is."""
     settings = calls.call("web.status")
     del settings["enabled"]
-    engine = {"engine": search, "url": search_url}
-    engine["key"] = search_key and f"{{{{vault:{search_key}}}}}"
-    if changes := calls.given(engine):
-        settings["search"] = changes if search else {**(settings["search"] or {}), **changes}
     pem = inputs.read_text(ca) if ca else None
     settings |= calls.given({"hosts": hosts, "private_hosts": private_hosts, "ca": pem})
     calls.act("web.enable", "Research is on.", **settings)
@@ -45,12 +38,6 @@ def enable(
 def disable() -> None:
     """Turn research off, at once."""
     calls.act("web.disable", "Research is off.")
-
-
-@app.command("remove-search")
-def remove_search() -> None:
-    """Stop using the search engine. Pages can still be read."""
-    calls.act("web.remove_search", "Removed.")
 
 
 @app.command()

@@ -9,12 +9,13 @@ from pydantic import Field, TypeAdapter
 
 from vyre_adapters.http import HttpClient
 from vyre_kernel.contract import SECRET_NAME, Args, Call, ModuleWork, Secret, Tool, Toolbox
-from vyre_modules.connections import mail, mcp_operations, operations, reading
+from vyre_modules.connections import mail, mcp_operations, operations, reading, search
 from vyre_modules.connections.directory import Account, Connection, Directory
 from vyre_modules.connections.http_settings import HttpSettings
 from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.mcp_settings import McpSettings
+from vyre_modules.connections.search import SearchSettings
 
 
 class ConnectionType(NamedTuple):
@@ -29,6 +30,7 @@ TYPES = {
     "smtp": ConnectionType(reading.tools, mail.check),
     "http": ConnectionType(operations.tools, operations.check),
     "mcp": ConnectionType(mcp_operations.tools, mcp_operations.check),
+    "search": ConnectionType(lambda connection, settings: [], search.check),
 }
 
 Secrets = Annotated[
@@ -46,7 +48,7 @@ class Extras(Args):
     """Which of your agents get its operations. By default, those that have the default tools."""
     people: Names | None = None
     """People and groups who may use it besides owners and admins, or `members` for all of those.
-    By default nobody, or all members if each links their own account. A change keeps them."""
+    By default nobody, or all members for personal accounts or a search. A change keeps them."""
 
 
 class NewMailbox(MailboxSettings, Extras):
@@ -65,10 +67,17 @@ class NewMcp(McpSettings, Extras):
     pass
 
 
+class NewSearch(SearchSettings, Extras):
+    pass
+
+
 AnySettings = Annotated[
-    MailboxSettings | SmtpSettings | HttpSettings | McpSettings, Field(discriminator="type")
+    MailboxSettings | SmtpSettings | HttpSettings | McpSettings | SearchSettings,
+    Field(discriminator="type"),
 ]
-NewConnection = Annotated[NewMailbox | NewSmtp | NewHttp | NewMcp, Field(discriminator="type")]
+NewConnection = Annotated[
+    NewMailbox | NewSmtp | NewHttp | NewMcp | NewSearch, Field(discriminator="type")
+]
 
 
 @cache

@@ -22,7 +22,7 @@ def _path(path: str) -> str:
     return path
 
 
-def _base_url(url: str) -> str:
+def base_url(url: str) -> str:
     _path(urlsplit(without_query(url, "authentication goes in headers")).path)
     return url.rstrip("/")
 
@@ -97,7 +97,7 @@ class HttpSettings(WebSettings):
     family = "http"
 
     type: Literal["http"]
-    base_url: Annotated[Url, AfterValidator(_base_url)]
+    base_url: Annotated[Url, AfterValidator(base_url)]
     operations: Annotated[
         dict[OperationName, Operation], Field(min_length=1, max_length=MOST_OPERATIONS)
     ]

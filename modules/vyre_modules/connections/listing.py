@@ -95,6 +95,9 @@ async def list_(call: Call, args: Args) -> Connections:
         tools = sorted(tool.name for tool in tools_of(connection) if tool.name in usable)
         if connection.settings.family == "mail" and call.may(Need(Kind.SEND, connection.resource)):
             tools.insert(0, "gate.request")
+        searches = connection.settings.family == "search" and "web.search" in usable
+        if searches and call.may(Need(Kind.READ, connection.resource)):
+            tools.append("web.search")
         if tools or call.may(Need(Kind.ADMIN, connection.resource)):
             views.append(_view(call, connection, tools))
     return {"connections": views}

@@ -81,7 +81,7 @@ async def prepare_add(call: Call, args: NewConnection) -> Addition:
     if args.people is None and known:
         people = sharing.users_of(call, known)
     else:
-        usual = [sharing.MEMBERS] if connection.personal else []
+        usual = [sharing.MEMBERS] if connection.personal or settings.family == "search" else []
         people = sharing.find_users(call, usual if args.people is None else args.people)
     logins_end = known and known.settings.own_secrets() and not _same_login(connection, known)
     return Addition(

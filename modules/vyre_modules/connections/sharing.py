@@ -103,6 +103,8 @@ def find_offers(
             tools = [] if is_new else [tool for tool in names if tool in has]
         if connection.settings.family == "mail" and "gate.request" in has:
             tools = ["gate.request", *tools]
+        if connection.settings.family == "search" and "web.search" in has:
+            tools = ["web.search"]
         if tools:
             offers.append(Offer(id=agent.id, agent=agent.name, tools=tools))
     return offers

@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator
 
 from vyre_adapters.http import HttpClient
-from vyre_kernel.contract import Egress, Kind, Module, ModuleWork, Rules, Vault, roles
+from vyre_kernel.contract import Egress, Kind, Module, ModuleWork, Rules, roles
 
 PAGES, MENTIONS = "web/pages", "web/mentions"
 DESTINATIONS = "destinations/web"  # For admins alone.
 
 module = Module(
     "web",
-    services={Egress, Rules, Vault},
-    calls={"workspaces.hosts"},
+    services={Egress, Rules},
+    calls={"connections.search", "workspaces.hosts"},
     migrations=[
         """
         CREATE TABLE web_settings (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL);
