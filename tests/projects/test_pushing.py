@@ -176,3 +176,19 @@ def test_a_failed_clone_says_why_and_can_be_mended(owner, git_server, name):
 )
 def test_a_bad_remote_is_refused_with_the_cause(owner, arguments, words):
     assert words in owner.error("projects.clone", **arguments)["message"]
+
+
+def test_no_words_of_a_commit_leave_without_being_on_the_card(owner, bench):
+    (plain,) = owner.call("gate.get", id=bench.ask_to_push()["id"])["content"]["commits"]
+    assert not plain.get("headers")
+    bench.sh(
+        r"""git cat-file commit HEAD > /tmp/c
+        sed -i 's/^committer .*</note First\ncommitter Second </' /tmp/c
+        printf '\0Third' >> /tmp/c
+        git update-ref HEAD $(git hash-object -t commit -w --literally /tmp/c)"""
+    )
+
+    (shown,) = owner.call("gate.get", id=bench.ask_to_push(branch="b")["id"])["content"]["commits"]
+
+    assert [line.split()[1] for line in shown["headers"]] == ["First", "Second"]
+    assert shown["message"] == "Say goodbye\n\0Third"

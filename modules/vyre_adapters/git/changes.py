@@ -65,6 +65,18 @@ async def commits(git: Git, revisions: list[str], most: int) -> list[Commit]:
     return [Commit(id=r[0], author=r[1], time=r[2], message=r[3].rstrip()) for r in records]
 
 
+async def as_stored(git: Git, ids: list[str]) -> list[tuple[list[str], str]]:
+    """Each commit's header lines and message. `git log` leaves some out, and stops at a NUL."""
+    raw, found, at = await git.raw("cat-file", "--batch", stdin=lines(ids)), [], 0
+    for _ in ids:
+        start = raw.index(b"\n", at) + 1
+        end = start + int(raw[at:start].split()[2])
+        head, _, message = raw[start:end].decode(errors="backslashreplace").partition("\n\n")
+        found.append((head.split("\n"), message.rstrip()))
+        at = end + 1
+    return found
+
+
 async def patches_of(git: Git, revisions: list[str]) -> tuple[dict[str, dict[str, str]], bool]:
     """Each commit's patches by path, newest first, and whether the limit cut them short."""
     mark = os.urandom(16).hex()

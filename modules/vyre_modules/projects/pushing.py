@@ -1,6 +1,7 @@
 """A push. It is packed when it is asked for, so what leaves is what was signed."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from typing import Annotated
@@ -59,6 +60,7 @@ class Commit(Args):
     id: str
     author: str
     message: str
+    headers: list[str] | None = None  # All else that it says, such as another committer.
     files: list[FilePatch] | None = None  # None once the limit on a diff is reached.
 
 
@@ -125,17 +127,33 @@ def _count(commits: int) -> str:
 async def _describe(git: Git, span: list[str]) -> tuple[list[Commit], bool]:
     """Each commit with its own diff: what one adds and the next removes leaves all the same."""
     listed = await changes.commits(git, span, bounds.PUSH_COMMITS + 1)
-    words = sum(len(commit["message"]) + len(commit["author"]) for commit in listed)
+    stored = await changes.as_stored(git, [commit["id"] for commit in listed])
+    unusual = [
+        _unusual(headers, commit["author"])
+        for commit, (headers, _) in zip(listed, stored, strict=True)
+    ]
+    said = [*(one["author"] for one in listed), *(message for _, message in stored)]
+    words = sum(map(len, said)) + sum(len(line) for headers in unusual for line in headers)
     if len(listed) > bounds.PUSH_COMMITS or words > _MESSAGE_BYTES:
         raise TooLarge(f"A push has at most {bounds.PUSH_COMMITS:,} commits and 2 MB of messages.")
     patches, cut = await changes.patches_of(git, span)
     described = []
-    for commit in listed:
+    for commit, (_, message), headers in zip(listed, stored, unusual, strict=True):
         by_path = patches.get(commit["id"])
         files = [FilePatch(path=path, patch=patch) for path, patch in (by_path or {}).items()]
-        facts = {"id": commit["id"], "author": commit["author"], "message": commit["message"]}
-        described.append(Commit(**facts, files=None if by_path is None else files))
+        facts = {"id": commit["id"], "author": commit["author"], "message": message}
+        shown = None if by_path is None else files
+        described.append(Commit(**facts, headers=headers or None, files=shown))
     return described, not cut
+
+
+def _unusual(headers: list[str], author: str) -> list[str]:
+    """Those that say more than its tree, its parents, its author and when."""
+    signature = re.escape(author) + r" \d{1,11} [+-]\d{4}"
+    usual = rf"tree \w{{40}}\n(parent \w{{40}}\n)*author {signature}\n(committer {signature}\n)?"
+    text = "".join(f"{line}\n" for line in headers)
+    found = re.match(usual, text)
+    return text[found.end() if found else 0 :].split("\n")[:-1]
 
 
 async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

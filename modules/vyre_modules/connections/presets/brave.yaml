@@ -1,6 +1,6 @@
 title: Brave Search
 about: Search the web. Unless you name people, every member may.
-documentation: https://api-dashboard.search.brave.com/app/documentation/web-search/get-started
+documentation: https://api-dashboard.search.brave.com/documentation/quickstart
 guide:
   - At https://api-dashboard.search.brave.com subscribe to a plan, and make an API key.
   - Agents search once research is on. Brave sees each query.
