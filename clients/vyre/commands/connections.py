@@ -1,12 +1,11 @@
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from vyre.errors import Invalid, NotFound, Upstream
+from vyre.errors import Invalid, Upstream
 from vyre.replies import JsonObject
 from vyre.shell import calls, inputs, naming, output
 
@@ -36,8 +35,6 @@ Watch = Annotated[bool, typer.Option("--watch", help="Log new mail, for Flows to
 def list_() -> None:
     """List the connections that you may use."""
     found = calls.call("connections.list")
-    with suppress(NotFound):  # A guest does no research.
-        found["search"] = calls.call("web.status")["search"]
     output.table(
         found,
         ("name", "type", "status", "from", "tools"),
@@ -47,8 +44,6 @@ def list_() -> None:
         ],
         empty="No connections. Add one with `vyre connections add`.",
     )
-    if search := found.get("search"):
-        output.say("", f"Web search goes through {search['engine']}. Manage it with `vyre web`.")
 
 
 def _find(name: str, listed: str = "list", field: str = "connections") -> JsonObject:

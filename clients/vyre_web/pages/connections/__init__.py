@@ -60,10 +60,7 @@ async def _people(visit: Visit) -> dict[str, str]:
 @area.page("/connections")
 async def connections(visit: Visit) -> Response:
     listed, presets = await visit.call("connections.list"), await _presets(visit)
-    search = (await visit.call("web.status"))["search"] if await visit.may("web.status") else None
-    return await visit.page(
-        "connections/list.html", types=TYPES, presets=presets, search=search, **listed
-    )
+    return await visit.page("connections/list.html", types=TYPES, presets=presets, **listed)
 
 
 @area.page("/connections/new/{type}")
