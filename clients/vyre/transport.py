@@ -26,6 +26,10 @@ class Response:
         self.is_file = raw.getheader("content-disposition") is not None
         self.is_stream = not self.is_file and raw.headers.get_content_type() == "text/event-stream"
 
+    @property
+    def file_name(self) -> str:
+        return self._raw.headers.get_filename("download")
+
     def chunks(self) -> Iterator[bytes]:
         with _noticing_loss():
             while chunk := self._raw.read1(CHUNK_BYTES):

@@ -126,7 +126,8 @@ async def _check(home: Home) -> None:
 
 
 async def _recover(home: Home) -> None:
-    async with open_space(home, Settings.load(home.root).address, recover=True):
+    url, modules = Settings.load(home.root).address, registry.installed_modules()
+    async with open_space(home, url, modules, recover=True):
         pass
 
 
@@ -160,11 +161,12 @@ def _listening(
 
 async def _serve(home: Home, options: argparse.Namespace, log: DaemonLog, report: Report) -> None:
     with _listening(home, options, report) as (settings, listeners, ready):
-        async with open_space(home, settings.address) as space:
+        modules = registry.installed_modules()
+        async with open_space(home, settings.address, modules) as space:
             log.scrubber = space.vault.for_daemon_log
             app = App(Door(space), settings.port)
             server = _Server(app, space, ready)
-            async with space.running(registry.installed_modules()):
+            async with space.running(modules):
                 async with space.work() as work:
                     work.emit(
                         "daemon.started", "space", version=version("vyre"), url=settings.address

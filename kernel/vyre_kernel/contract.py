@@ -5,7 +5,7 @@ from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
 from vyre_kernel.authorize import Effect, Quorum
-from vyre_kernel.blobs import Blobs, Staged
+from vyre_kernel.blobs import FREE_BYTES, Blobs, Staged
 from vyre_kernel.call import Call, ModuleWork, Reply
 from vyre_kernel.chain import Chain
 from vyre_kernel.egress import Egress, Permit
@@ -40,7 +40,7 @@ from vyre_kernel.gateway import Gateway
 from vyre_kernel.grants import SELF, Allowance, Grant, Need
 from vyre_kernel.holds import ROWS as HOLD_ROWS
 from vyre_kernel.holds import Holds, HoldView
-from vyre_kernel.home import write_durably
+from vyre_kernel.home import sync_folder, write_durably
 from vyre_kernel.identity import Identity, Principal, fingerprint
 from vyre_kernel.jobs import Jobs
 from vyre_kernel.kinds import ALWAYS_ASK, Kind
@@ -64,6 +64,7 @@ from vyre_kernel.shapes import (
     invalid,
     is_loopback,
 )
+from vyre_kernel.snapshots import Snapshots
 from vyre_kernel.space import About
 from vyre_kernel.states import State
 from vyre_kernel.store import Row

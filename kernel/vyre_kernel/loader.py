@@ -37,7 +37,7 @@ class Loader:
             stack.callback(space.services.pop, module.name)
             stack.push_async_callback(gateway.stop)
             stack.callback(self._dismiss, module)  # A lifespan may have added tools, and failed.
-            await space.store.migrate(module.name, module.migrations)
+            await space.migrations.run({module.name: module.migrations})
             await self.bring_to_life(module, stack)
             stack.push_async_callback(gateway.stop)
             self.admit(module)
@@ -55,7 +55,7 @@ class Loader:
             *(self, gateway, space.about, space.access, space.approvals, space.asking, space.blobs),
             *(space.egress, space.entrance, space.flows, space.front, space.holds, space.identity),
             *(space.jobs, space.keyring.seal, space.log, space.passkeys, space.rules),
-            *(space.tool_lists, space.tools, space.vault, space.vitals),
+            *(space.snapshots, space.tool_lists, space.tools, space.vault, space.vitals),
         )
         space.services[module.name] = {type(s): s for s in offered if type(s) in module.services}
         return gateway

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from vyre_kernel import faults, schema
+from vyre_kernel import faults
 from vyre_kernel.access import Access
 from vyre_kernel.approvals import Approvals
 from vyre_kernel.asking import Asking
@@ -28,10 +28,12 @@ from vyre_kernel.identity import Identity
 from vyre_kernel.jobs import Jobs
 from vyre_kernel.loader import Loader
 from vyre_kernel.log import Log
+from vyre_kernel.migrations import KERNEL, Migrations
 from vyre_kernel.module import Announced, Module
 from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules
 from vyre_kernel.scrub import Scrubber
+from vyre_kernel.snapshots import Snapshots
 from vyre_kernel.store import Store
 from vyre_kernel.tool_lists import ToolLists
 from vyre_kernel.tools import Tool, Toolbox
@@ -72,6 +74,8 @@ class Space:
         self.entrance = Entrance(home, keyring, self.identity, self.passkeys, self.work)
         self.vault = Vault(keyring.seal, self.scrubber)
         self.blobs = Blobs(home.data / "blobs", keyring.seal)
+        self.migrations = Migrations(home, store)
+        self.snapshots = Snapshots(home, store, self.log, self.blobs)
         self.egress = Egress(self.vault)
         self.tools = Toolbox()
         self.tool_lists = ToolLists(self.access, self.tools)
@@ -129,9 +133,9 @@ class Space:
     @asynccontextmanager
     async def running(self, modules: Sequence[Module]) -> AsyncIterator[None]:
         """Starts the modules, then the acts that wait. The door must be in place."""
+        await self.migrations.run({module.name: module.migrations for module in modules})
         async with AsyncExitStack() as stack:
             for module in modules:
-                await self.store.migrate(module.name, module.migrations)
                 self.loader.equip(module)
                 self.loader.admit(module)
             for module in modules:
@@ -144,6 +148,7 @@ class Space:
             await self.flows.start()
             await self.worker.start()
             self.background.start(self.jobs.run())
+            self.background.start(self.migrations.expire_copies())
             self.ready.set()
             yield
 
@@ -153,12 +158,12 @@ class Space:
         self.holds.changes.close()
         self.access.narrowed.close()
 
-    async def _recover(self, fault: str) -> None:
+    async def begin_epoch(self, why: str) -> None:
         """Starts a new epoch, in which nothing that the lost history may have ended is live."""
         epoch, head = new_id(""), self.log.head()
         lost = head and {"origin": head.origin, "size": head.size, "root": head.root.hex()}
         async with self.work() as work:
-            work.emit("log.epoch", "log", epoch=epoch, why=fault, lost_head=lost)
+            work.emit("log.epoch", "log", epoch=epoch, why=why, lost_head=lost)
             await work.db.execute("UPDATE space SET epoch = ?", epoch)
             work.db.on_commit(lambda: setattr(self.log, "epoch", epoch))
             error = {"code": "unavailable", "message": "It may have run before the rollback."}
@@ -170,16 +175,25 @@ class Space:
 
 @asynccontextmanager
 async def open_space(
-    home: Home, url: str, *, clock: Clock = wall_clock, recover: bool = False
+    home: Home,
+    url: str,
+    modules: Sequence[Module] = (),
+    *,
+    clock: Clock = wall_clock,
+    recover: bool = False,
 ) -> AsyncIterator[Space]:
-    """Opens a home that the caller has locked. With `recover`, goes on from a rolled-back one."""
+    """Opens a home that the caller has locked, and upgrades it for the kernel and these modules.
+
+    With `recover`, goes on from a rolled-back one.
+    """
     async with AsyncExitStack() as stack:
         keyring = Keyring(home)
         with refusing_faults(home):
             store = await Store.open(home.database)
             stack.push_async_callback(store.close)
-            await store.migrate("kernel", schema.MIGRATIONS)
             space = Space(home, keyring, store, url, clock)
+            await space.snapshots.clear()
+            await space.migrations.run({**KERNEL, **{one.name: one.migrations for one in modules}})
             fault = await space.log.load()
             if fault and not recover:
                 raise CannotStart(f"{fault} {PUT_BACK_OR_RECOVER}")
@@ -189,7 +203,7 @@ async def open_space(
                 await part.load(store)
         space.log.follow()
         if fault:
-            await space._recover(fault)
+            await space.begin_epoch(fault)
         stack.push_async_callback(space.log.close)
         yield space
 

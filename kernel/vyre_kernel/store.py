@@ -23,7 +23,7 @@ import aiosqlite
 import structlog
 
 from vyre_kernel import faults
-from vyre_kernel.errors import CannotStart, Unavailable
+from vyre_kernel.errors import Unavailable
 from vyre_kernel.faults import Damaged, StoreFault
 from vyre_proof.events import NO_EVENT, Entry, link
 
@@ -112,20 +112,6 @@ class Store:
         if self._peeker:
             self._peeker.close()
         self._finisher.shutdown()
-
-    async def migrate(self, owner: str, steps: Sequence[str]) -> None:
-        """Runs the steps that `owner` has not run on this database, all or none."""
-        known = await self.read("SELECT version FROM migrations WHERE owner = ?", (owner,))
-        version = known[0][0] if known else 0
-        if version > len(steps):
-            raise CannotStart(
-                f"The database was written by a newer Vyre ({owner} format {version}; this one"
-                f" reads up to {len(steps)}). Upgrade Vyre."
-            )
-        if version < len(steps):
-            await self.writer.executescript("BEGIN IMMEDIATE;" + ";".join(steps[version:]))
-            await self.writer.execute("REPLACE INTO migrations VALUES (?, ?)", (owner, len(steps)))
-            await self.writer.commit()
 
     def connect(self) -> sqlite3.Connection:
         """A further writer, for whoever is `alone`."""

@@ -2,12 +2,14 @@
 
 import pytest
 
+from tests.harness.furnished import furnished
 from tests.trust import refusals
 from tests.trust.crashes import survive_kills
 from tests.trust.damage import tracebacks
 from tests.trust.disks import OnOwnDisks
 from tests.trust.flatness import endure, growing
 from tests.trust.load import Load
+from tests.trust.moving import move
 from tests.trust.noise import CONNECTIONS, Office
 
 MINUTE = 60
@@ -49,3 +51,8 @@ def test_a_noisy_agent_does_not_starve_a_person(owner):
     overtaken = {flood: office.wait(flood, rounds=3).overtaken for flood in CONNECTIONS}
     print(overtaken)
     assert all(overtaken[flood] < CONNECTIONS[flood] for flood in CONNECTIONS), overtaken
+
+
+def test_a_backup_restored_elsewhere_gives_the_same_records_files_and_history(tmp_path):
+    with furnished(tmp_path) as space:
+        move(space, tmp_path)

@@ -11,7 +11,7 @@ def test_a_brief_statement_does_not_overtake_one_that_was_cancelled(tmp_path):
     async def scenario():
         store, go = await Store.open(tmp_path / "store.db"), threading.Event()
         try:
-            await store.migrate("notes", ["CREATE TABLE notes (text)"])
+            await store.run("CREATE TABLE notes (text)")
             await store.begin()
             # The thread is kept busy outside SQLite, so the statement only waits in its queue.
             busy = asyncio.create_task(store.writer._execute(go.wait, 10))

@@ -6,12 +6,20 @@ import os
 import subprocess
 import sys
 from tempfile import TemporaryFile
+from typing import Any
 from urllib.parse import urlsplit
 
 from vyre.endpoints import is_loopback
 from vyre.errors import VyreError
 from vyre.home import Home, Running
 from vyre.shell import output
+
+
+def as_owner_of(home: Home) -> dict[str, Any]:
+    """Options for `Popen`. Root's files in another user's home would lock that user out."""
+    if os.geteuid() != 0 or not home.path.exists() or (owner := home.path.stat()).st_uid == 0:
+        return {}
+    return {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []}
 
 
 def launch(
@@ -21,9 +29,6 @@ def launch(
 
     `told` is its standard input, for what must not stay on its command line.
     """
-    owner = home.path.stat() if os.geteuid() == 0 and home.path.exists() else None
-    if owner and owner.st_uid == 0:
-        owner = None
     reading, writing = os.pipe()
     command = [sys.executable, "-P", "-m", "vyre_door.daemon", f"--home={home.path}", *options]
     with TemporaryFile() as complaints, TemporaryFile() as words, os.fdopen(reading) as pipe:
@@ -37,10 +42,7 @@ def launch(
             pass_fds=[writing],
             cwd="/",
             start_new_session=not foreground,
-            # Root's files in another user's home would lock that user out.
-            user=owner.st_uid if owner else None,
-            group=owner.st_gid if owner else None,
-            extra_groups=[] if owner else None,
+            **as_owner_of(home),
         )
         os.close(writing)
         report = pipe.readline()

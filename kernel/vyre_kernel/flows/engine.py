@@ -63,7 +63,6 @@ class Flows:
 
     async def start(self) -> None:
         space = self._space
-        await space.store.migrate("kernel.flows", journal.MIGRATIONS)
         await self.versions.load()
         for hop in HOPS:
             space.policy.admit(hop, roles.SESSION)

@@ -1,0 +1,113 @@
+"""What `vyre restore` and `vyre backup check` run. The recovery key comes on standard input.
+
+It writes one line of JSON: what it found or did, or `error`.
+"""
+
+import argparse
+import asyncio
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from vyre_adapters.backup import layout
+from vyre_adapters.backup.unpacking import unpack
+from vyre_door import registry
+from vyre_door.settings import Settings
+from vyre_kernel import limits, roles
+from vyre_kernel.errors import CannotStart, VyreError
+from vyre_kernel.home import Home, sync_folder
+from vyre_kernel.space import Space, open_space
+from vyre_kernel.values import JsonObject, to_json
+
+_DRAFT = "restoring"
+_NOT_DATA = {_DRAFT, "vyred.lock", "lost+found", layout.FOLDER, layout.INSTALLS}
+_RESCUE_LIFE = limits.DAY
+
+
+def restore(home: Home, source: BinaryIO, key: str, rescue: str | None) -> JsonObject:
+    """Builds the whole home in a folder inside it, and moves it up only once that has worked."""
+    _require_empty(home.root)
+    draft = Home(home.root / _DRAFT)
+    with home.lock():
+        _require_empty(home.root)
+        shutil.rmtree(draft.root, ignore_errors=True)
+        draft.root.mkdir()
+        try:
+            manifest = unpack(source, key, draft.root)
+            facts = asyncio.run(_begin_epoch(draft, manifest, rescue))
+            os.sync()
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            # Keys with no data refuse to start, so a power cut here leaves no half that runs.
+            order = {draft.keys: -1, draft.data: 1}
+            for part in sorted(draft.root.iterdir(), key=lambda part: order.get(part, 0)):
+                part.rename(home.root / part.name)
+            sync_folder(home.root)
+        finally:
+            shutil.rmtree(draft.root)
+            for folder in (home.data, home.keys):
+                with suppress(OSError):
+                    folder.rmdir()
+    return msgspec.structs.asdict(manifest) | facts
+
+
+def _require_empty(root: Path) -> None:
+    for entry in root.iterdir() if root.exists() else ():
+        if entry.name not in _NOT_DATA and (not entry.is_dir() or any(entry.iterdir())):
+            raise CannotStart(
+                f"{root} is not empty, and a restore never writes over data. Move it away, or set"
+                " VYRE_HOME to a new folder."
+            )
+
+
+async def _begin_epoch(home: Home, manifest: layout.Manifest, rescue: str | None) -> JsonObject:
+    url = Settings.load(home.root).address
+    async with open_space(home, url, registry.installed_modules()) as space:
+        await space.begin_epoch(f"It was restored from a backup of {manifest.made}.")
+        hosts = await space.store.read("SELECT DISTINCT host FROM passkeys ORDER BY host")
+        code = None if rescue is None else await _rescue(space, rescue)
+        facts = {"url": url, "passkey_hosts": [host for (host,) in hosts], "rescue_code": code}
+        return facts | {"space": space.about.space}
+
+
+async def _rescue(space: Space, name: str) -> str:
+    """Whoever restores holds every key already. The code makes their way in a logged one."""
+    owners = [one for one in space.identity.live("person") if roles.OWNER in one.roles]
+    named = [one for one in owners if name == one.id or name.casefold() == one.name.casefold()]
+    if len(named) != 1:
+        known = ", ".join(f"{one.name} ({one.id})" for one in owners)
+        raise CannotStart(f"--rescue takes the name or id of one owner: {known}.")
+    async with space.work() as work:
+        expires = work.now + _RESCUE_LIFE
+        return await space.entrance.issue_code(work, "rescue", named[0].id, expires=expires)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--file-fd", type=int, required=True, help="the backup, open for reading")
+    parser.add_argument("--home", type=Path, help="without it, the backup is only checked")
+    parser.add_argument("--rescue", metavar="OWNER")
+    options = parser.parse_args()
+    os.umask(0o077)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    key = sys.stdin.buffer.read().decode(errors="replace")
+    try:
+        with os.fdopen(options.file_fd, "rb", layout.CHUNK) as source:
+            if options.home:
+                outcome = restore(Home(options.home), source, key, options.rescue)
+            else:
+                outcome = msgspec.structs.asdict(unpack(source, key, None))
+    except (CannotStart, VyreError) as error:
+        outcome = {"error": str(error).encode(errors="replace").decode()}
+    except OSError as error:
+        outcome = {"error": f"Nothing was restored: {error!s:.300}."}
+    sys.stdout.buffer.write(to_json(outcome) + b"\n")
+
+
+if __name__ == "__main__":
+    main()
