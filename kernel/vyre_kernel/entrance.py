@@ -156,7 +156,9 @@ class Entrance:
             *(_hash(code), work.now),
         )
         if row is None:
-            raise Unauthenticated("code: that code is wrong, has expired or has been used.")
+            raise Unauthenticated(
+                "code: that code is wrong, used, expired or not approved yet. Ask whoever gave it."
+            )
         return row
 
     async def _follow_cli_token(self) -> None:

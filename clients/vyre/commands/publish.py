@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from vyre.errors import NotFound
 from vyre.shell import calls, inputs, output
 
 app = typer.Typer(help="Turn a folder or Markdown into a site.")
@@ -43,7 +44,7 @@ def show(site: Site) -> None:
 @app.command()
 def draft(
     site: Site,
-    folder: Annotated[str | None, typer.Option(help="A folder in your files.")] = None,
+    folder: Annotated[str | None, typer.Option(help="A folder in `vyre files list`.")] = None,
     workspace: Annotated[str | None, typer.Option(help="The id of a chat's workspace.")] = None,
     path: Annotated[str, typer.Option(help="The folder in that workspace.")] = ".",
     markdown: Annotated[Path | None, typer.Option(help="A Markdown file on this machine.")] = None,
@@ -53,8 +54,13 @@ def draft(
         output.fail("Give one of `--folder`, `--workspace` and `--markdown`.")
     source = {"folder": folder, "workspace": workspace, "path": workspace and path}
     text = inputs.read_text(markdown) if markdown else None
-    with output.progress("Taking a snapshot"):
-        made = calls.call("publish.draft", site=site, markdown=text, **source)
+    try:
+        with output.progress("Taking a snapshot"):
+            made = calls.call("publish.draft", site=site, markdown=text, **source)
+    except NotFound:
+        if folder and Path(folder).is_dir():
+            output.fail(f"Upload the folder first, with `vyre files put {folder}`.")
+        raise
     output.answer(
         made,
         *(f"Left out {name}" for name in made["left_out"]),

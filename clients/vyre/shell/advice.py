@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MAKING, _NEW_NAMES = {"add", "put", "draft", "clone"}, {"name", "site", "agent"}
 _LISTINGS = {"vyre records": "vyre records types"}
+_LISTINGS_OF_OPTIONS = {"via": "vyre connections list", "folder": "vyre files list"}
 
 
 def for_usage(error: typer.TyperException) -> str:
@@ -50,8 +51,9 @@ def _next(error: errors.VyreError, context: "Context") -> str | None:
     if isinstance(error, errors.Invalid):
         return f"{context.command_path} --help"
     if isinstance(error, errors.NotFound | errors.Conflict):
-        if "via" in context.params:
-            return "vyre connections list"
+        for option, listing in _LISTINGS_OF_OPTIONS.items():
+            if context.params.get(option):
+                return listing
         noun = context
         while noun.parent and noun.parent.parent:
             noun = noun.parent

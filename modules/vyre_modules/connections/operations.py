@@ -57,7 +57,10 @@ def tools(connection: Connection, settings: HttpSettings) -> list[Tool]:
 
 async def check(call: Call, connection: Connection, settings: HttpSettings) -> None:
     if settings.test is None:
-        raise Invalid(f"name: {settings.name} names no read as its test. Call one to test it.")
+        raise Invalid(
+            f"name: {settings.name} names no read as its test. Name one in its settings,"
+            f" or call one of `vyre tools {settings.name}`."
+        )
     operation = _Operation(connection, settings, settings.test)
     reply = await operation.fetch(call, operation.input.parse({}))
     operation.judge(reply)

@@ -51,7 +51,8 @@ async def address(call: Call, args: Args) -> JsonObject:
 
     if not (ways := call.use(Front).ways(SERVICE)):
         raise Conflict(
-            "No computer can reach this server yet. An admin opens a way: `vyre expose`."
+            "No computer can reach this server yet. An admin runs `vyre expose add NAME` or,"
+            " for your own network, `vyre expose add ADDRESS --port 7443 --no-certificate`."
         )
     server = Server([Way(*way) for way in ways], call.use(Lobby).key.pin)
     return {"start": server.start_of_code()}
