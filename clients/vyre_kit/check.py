@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
-from pydantic import ValidationError
+import msgspec
 
 from vyre_adapters.packages import installed
 from vyre_adapters.packages.declaration import Declaration, declare, differences
@@ -85,7 +85,7 @@ def _in_plain_words(failure: BaseException, source: Path) -> str:
 def _keep_declaration(file: Path, declared: Declaration, report: Report, write: bool) -> None:
     try:
         old = installed.read_declaration(file.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except (FileNotFoundError, msgspec.DecodeError):
         old = None
     changes = ", ".join(differences(old, declared)) if old else "everything"
     if old and declared.migrations[: len(old.migrations)] != old.migrations:
@@ -97,8 +97,7 @@ def _keep_declaration(file: Path, declared: Declaration, report: Report, write: 
         report.faults.append(f"{file.name} is stale, in {changes}. Run the check with --write.")
         return
     if changes:
-        text = declared.model_dump_json(indent=2, exclude_defaults=True)
-        file.write_text(f"{text}\n", "utf-8")
+        file.write_bytes(msgspec.json.format(msgspec.json.encode(declared)) + b"\n")
         report.notes.append(
             f"Wrote {file.name}, with changes in {changes}. Ship it in the package."
         )

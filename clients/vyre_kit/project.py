@@ -19,9 +19,7 @@ class Project:
                 f"{file}: {error.strerror}. Go to the package's folder, or run `vyre module new`."
             ) from None
         except ValueError as error:
-            raise Invalid(
-                f"{file} must be TOML in UTF-8 with no byte-order mark: {error}."
-            ) from None
+            raise Invalid(f"{file} is not TOML in plain UTF-8: {error}.") from None
         self.folder = folder.absolute()
         self.dependencies: list[str] = project.get("dependencies", [])
         named = project.get("entry-points", {}).get(GROUP, {})

@@ -54,7 +54,7 @@ class ServedSpace:
         self.stop()
         return self.start()
 
-    def run(self, function: Callable[..., Awaitable[T] | T], *arguments: object) -> T:
+    def run(self, function: Callable[..., object], *arguments: object) -> Any:
         """Runs a function or a coroutine function on the Space's loop."""
         return self._portal.call(function, *arguments)
 
@@ -65,7 +65,7 @@ class ServedSpace:
             async with self.space.work() as work:
                 return await function(work)
 
-        return self.run(commit)
+        return self._portal.call(commit)
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self.run(self.space.store.read, sql, parameters)]

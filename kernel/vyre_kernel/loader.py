@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from vyre_kernel import roles
-from vyre_kernel.errors import Conflict
+from vyre_kernel.errors import CannotStart, Conflict
 from vyre_kernel.gateway import Gateway
 from vyre_kernel.module import Module
 from vyre_kernel.subscriptions import Subscription
@@ -37,7 +37,7 @@ class Loader:
             stack.callback(space.services.pop, module.name)
             stack.push_async_callback(gateway.stop)
             stack.callback(self._dismiss, module)  # A lifespan may have added tools, and failed.
-            await space.migrations.run({module.name: module.migrations})
+            await self.migrate(module)
             await self.bring_to_life(module, stack)
             stack.push_async_callback(gateway.stop)
             self.admit(module)
@@ -45,6 +45,12 @@ class Loader:
                 yield
             finally:
                 self._dismiss(module)
+
+    async def migrate(self, module: Module) -> None:
+        try:
+            await self._space.migrations.run({module.name: module.migrations}, module.name)
+        except CannotStart as error:
+            raise Conflict(str(error)) from None
 
     def equip(self, module: Module) -> Gateway:
         space = self._space

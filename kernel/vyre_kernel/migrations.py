@@ -32,14 +32,14 @@ class Migrations:
         self._home, self._store = home, store
         self._copied = asyncio.Event()
 
-    async def run(self, owners: Owners) -> None:
+    async def run(self, owners: Owners, program: str = "Vyre") -> None:
         """Runs the steps that these owners have not run. On any failure, nothing has changed."""
         versions = {row[0]: row[1] for row in await self._store.read("SELECT * FROM migrations")}
         for owner, steps in owners.items():
             if versions.get(owner, 0) > len(steps):
                 raise CannotStart(
-                    f"The database was written by a newer Vyre ({owner} format {versions[owner]};"
-                    f" this one reads up to {len(steps)}). Upgrade Vyre."
+                    f"The database was written by a newer {program} ({owner} format"
+                    f" {versions[owner]}; this one reads up to {len(steps)}). Upgrade {program}."
                 )
         pending = {name: s for name, s in owners.items() if versions.get(name, 0) < len(s)}
         if not pending:

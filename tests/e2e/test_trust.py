@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.furnished import furnished
-from tests.trust import refusals
+from tests.trust import installed, refusals
 from tests.trust.crashes import survive_kills
 from tests.trust.damage import tracebacks
 from tests.trust.disks import OnOwnDisks
@@ -56,3 +56,16 @@ def test_a_noisy_agent_does_not_starve_a_person(owner):
 def test_a_backup_restored_elsewhere_gives_the_same_records_files_and_history(tmp_path):
     with furnished(tmp_path) as space:
         move(space, tmp_path)
+
+
+@pytest.mark.parametrize("origin", ["from_wheel", pytest.param("from_git", marks=pytest.mark.soak)])
+def test_an_installed_vyre_does_its_main_job(origin, request, browsers, mail_server, tmp_path):
+    installation = request.getfixturevalue(origin)
+    assert installed.missing_files(installation) == []
+    with installed.up(installation, tmp_path) as machine:
+        page = browsers.visitor(machine.url)
+        assert installed.send_one_mail(machine, page, mail_server)["state"] == "done"
+        machine.vyre("log", "verify")
+        documents, engine = installed.advice_without_extras(machine, page)
+    assert [delivery.text for delivery in mail_server.deliveries] == ["It is here.\n"]
+    assert "pip install '.[documents]'" in documents and "pip install '.[engine]'" in engine

@@ -6,6 +6,7 @@ import textwrap
 
 from tests.harness.daemon import Daemon
 from vyre_adapters.packages.declaration import declare
+from vyre_kernel.contract import to_json
 
 _SOURCE = '''
 import asyncio, os, sys, time
@@ -64,7 +65,7 @@ class Shelf:
         code.mkdir()
         about.mkdir()
         exec(source(name, more), names := {})
-        (code / f"{name}.vyre.json").write_text(declare(names["module"]).model_dump_json())
+        (code / f"{name}.vyre.json").write_bytes(to_json(declare(names["module"])))
         noted = "Path(__file__).with_name('imported').touch()\n"
         (code / "__init__.py").write_text(
             source(name, noted + textwrap.dedent(more) + "\n" + textwrap.dedent(undeclared))

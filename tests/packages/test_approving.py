@@ -188,6 +188,25 @@ def test_a_module_that_fails_leaves_nothing_and_says_why(shelf, name):
     assert shelf.member.call(f"{name}.list") == {"items": []}
 
 
+def test_a_migration_that_fails_on_real_data_changes_nothing(shelf):
+    shelf.install("moving")
+    approve(shelf, "moving")
+    for _ in range(2):
+        shelf.owner.call("moving.add", text="Twice")
+    step = "DROP TABLE NAME_heard; CREATE UNIQUE INDEX NAME_once ON NAME_items (text)"
+    shelf.install("moving", f"MIGRATIONS.append({step!r})", version="2.0")
+    assert view(shelf, "moving")["state"] == "running" and view(shelf, "moving")["approvable"]
+    assert "UNIQUE" in approve(shelf, "moving")["reason"]
+    assert_absent(shelf, "moving")
+    assert rows(shelf, "SELECT count(*) FROM sqlite_master WHERE name = 'moving_heard'") == [(1,)]
+
+    shelf.install("moving", version="2.1")
+    approve(shelf, "moving")
+    assert shelf.owner.call("moving.list") == {"items": ["Twice", "Twice"]}
+    shelf.install("moving", "MIGRATIONS.clear()", version="0.9")
+    assert approve(shelf, "moving")["reason"].endswith("Upgrade moving.")
+
+
 @pytest.mark.parametrize("name", ["vault", "log", "holds", "tools", "kernel", "office"])
 def test_a_name_that_is_in_use_cannot_be_taken(shelf, name):
     if name == "office":

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Annotated
 
-from pydantic import Field
+import msgspec
 
-from vyre_kernel.contract import Args, Kind, Module, Tool, roles
+from vyre_kernel.contract import Kind, Module, Tool, roles
 
 NAME = r"[a-z][a-z0-9_]{1,23}"
 NAME_RULE = "2 to 24 small letters, digits and underscores, with a letter first"
@@ -35,16 +34,19 @@ SERVICES = {
 }
 
 _FLAGS = ("person_only", "internal", "default", "named_only", "upload", "local")
-KindName = Annotated[Kind, Field(strict=False)]
 Terms = dict[str, str | int]
 
 
-class Reach(Args):
-    kind: KindName
+class _Part(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Reach(_Part, frozen=True):
+    kind: Kind
     resource: str
 
 
-class DeclaredTool(Reach):
+class DeclaredTool(Reach, frozen=True):
     name: str
     description: str
     options: list[str] = []
@@ -53,19 +55,19 @@ class DeclaredTool(Reach):
     card: str = "fields"
 
 
-class DeclaredGrant(Args):
+class DeclaredGrant(_Part, frozen=True):
     role: str
-    kinds: list[KindName]
+    kinds: list[Kind]
     resource: str
     conditions: Terms = {}
 
 
-class DeclaredRoute(Args):
+class DeclaredRoute(_Part, frozen=True):
     path: str
     methods: list[str]
 
 
-class Declaration(Args):
+class Declaration(_Part, frozen=True):
     name: str
     tools: list[DeclaredTool] = []
     grants: list[DeclaredGrant] = []
@@ -125,7 +127,7 @@ def differences(old: Declaration, new: Declaration) -> list[str]:
     found += [
         f"the tool {name}" for name in before if after.get(name, before[name]) != before[name]
     ]
-    parts = [part for part, value in old if value != getattr(new, part)]
+    parts = [part for part in old.__struct_fields__ if getattr(old, part) != getattr(new, part)]
     return found + [f"its {part}" for part in parts if part != "tools" or not found]
 
 

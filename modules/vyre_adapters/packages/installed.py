@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import ValidationError
+import msgspec
 
 from vyre_adapters.packages.declaration import Declaration, faults
-from vyre_kernel.contract import Invalid, Module, invalid, limits
+from vyre_kernel.contract import Invalid, Module, limits
 
 GROUP = "vyre.modules"
 DECLARATION_BYTES = 256 * limits.KIB  # Some hundreds of tools, which nobody would read.
@@ -36,8 +36,8 @@ class Offer(NamedTuple):
             declared = read_declaration(raw)
         except OSError as error:
             raise Invalid(f"{file.name} cannot be read: {error.strerror}. {_MEND}") from None
-        except ValidationError as error:
-            raise Invalid(f"{file.name} is no declaration: {invalid(error)}. {_MEND}") from None
+        except msgspec.DecodeError as error:
+            raise Invalid(f"{file.name} is no declaration: {error}. {_MEND}") from None
         if declared.name != self.entry.name:
             raise Invalid(f"{file.name} declares another name, {declared.name}. {_MEND}")
         if fault := next(faults(declared), None):
@@ -46,7 +46,7 @@ class Offer(NamedTuple):
 
 
 def read_declaration(raw: bytes) -> Declaration:
-    return Declaration.model_validate_json(raw.decode("utf-8-sig", "replace"))
+    return msgspec.json.decode(raw.decode("utf-8-sig", "replace"), type=Declaration)
 
 
 def offers() -> dict[str, list[Offer]]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from vyre_adapters.packages.declaration import Declaration, differences
-from vyre_adapters.packages.installed import Offer
+from vyre_adapters.packages.installed import Offer, read_declaration
 from vyre_kernel.contract import Conflict, Work
 
 
@@ -36,7 +36,7 @@ async def approvals(work: Work) -> dict[str, Approval]:
         row["name"]: Approval(
             row["package"],
             row["version"],
-            Declaration.model_validate_json(row["declaration"]),
+            read_declaration(row["declaration"]),
             bool(row["enabled"]),
             bool(row["starting"]),
         )

@@ -4,18 +4,28 @@ import asyncio
 
 from vyre_adapters.packages import installed
 from vyre_adapters.packages.declaration import Declaration, differences
-from vyre_kernel.contract import After, Call, Conflict, Content, JsonObject, Kind, NotFound
+from vyre_kernel.contract import (
+    After,
+    Call,
+    Conflict,
+    Content,
+    JsonObject,
+    Kind,
+    NotFound,
+    from_json,
+    to_json,
+)
 from vyre_modules.packages.approval import Approval, approvals, the_offer
 from vyre_modules.packages.hosting import Host
 from vyre_modules.packages.manifest import MODULES, Named, module
-from vyre_modules.packages.words import Words, in_words
+from vyre_modules.packages.words import in_words
 
 
 class Loading(Content):
     package: str
     version: str
-    words: Words
-    declaration: Declaration
+    words: JsonObject
+    declaration: JsonObject
     replaces: str | None = None
     changes: list[str] | None = None
 
@@ -40,7 +50,7 @@ async def _prepare(call: Call, args: Named) -> Loading:
         package=offer.package,
         version=offer.version,
         words=in_words(declared),
-        declaration=declared,
+        declaration=from_json(to_json(declared)),
         replaces=f"{earlier.package} {earlier.version}" if earlier else None,
         changes=differences(earlier.declaration, declared) if earlier else None,
     )
@@ -61,14 +71,15 @@ def _follow(call: Call, name: str) -> After:
 @module.tool(name="modules.approve", kind=Kind.ADMIN, resource=MODULES, prepare=_prepare)
 async def approve(call: Call, content: Loading) -> After:
     """Let a package's module run inside the daemon, as it declares. It starts at once."""
-    signed = Approval(content.package, content.version, content.declaration)
+    stored = to_json(content.declaration)
+    signed = Approval(content.package, content.version, installed.read_declaration(stored))
     name = signed.name
     if change := signed.change(*await asyncio.to_thread(_installed, name)):
         raise Conflict(change)
     await _require_free(call, name)
     await call.db.execute(
         "REPLACE INTO approved_modules VALUES (?, ?, ?, ?, 1, 0)",
-        *(name, signed.package, signed.version, signed.declaration.model_dump_json()),
+        *(name, signed.package, signed.version, stored),
     )
     facts = {"name": name, "package": signed.package, "version": signed.version}
     call.emit("module.approved", f"{MODULES}/{name}", **facts)

@@ -1,8 +1,10 @@
 """Runs each approved module in a task of its own, so that its failure is only its own."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import structlog
 
@@ -22,10 +24,23 @@ from vyre_modules.packages.approval import Approval, approvals, the_offer
 from vyre_modules.packages.manifest import MODULES, module
 from vyre_modules.packages.patience import Overdue, in_own_thread, interrupting
 
-START_SECONDS = 15  # To import, and as long again to migrate and start.
+T = TypeVar("T")
+
+START_SECONDS = 15  # To import, and as long again to start.
+MIGRATE_SECONDS = 300  # The database is copied first.
 STOP_SECONDS = 5
 _REASON_LENGTH = 500
 _CRASHED = "Vyre stopped while this module was starting, so it was not started again."
+
+
+async def _within(seconds: float, what: str, step: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await step
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise Unavailable(f"Its {what} did not end within {seconds} s.") from None
 
 
 @dataclass
@@ -41,7 +56,8 @@ class Host:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._loader = gateway, gateway.use(Loader)
         self._guests: dict[str, Guest] = {}
-        self._turn = asyncio.Lock()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._alarm = asyncio.Lock()  # A process has one, so modules start one at a time.
         self.reasons: dict[str, str] = {}  # Why each module that should run does not.
 
     def runs(self, name: str) -> bool:
@@ -53,7 +69,7 @@ class Host:
 
     async def follow(self, name: str, chain: Chain) -> None:
         """Stops the module, and starts it again if the store says that it is on."""
-        async with self._turn:
+        async with self._turns[name]:
             await self._stop(name)
             self.reasons.pop(name, None)
             approval = (await approvals(self._gateway.work(writable=False)))[name]
@@ -61,8 +77,11 @@ class Host:
                 await self._attempt(approval, chain)
 
     async def close(self) -> None:
-        async with self._turn:
-            await asyncio.gather(*map(self._stop, list(self._guests)))
+        async def stop_in_turn(name: str) -> None:
+            async with self._turns[name]:
+                await self._stop(name)
+
+        await asyncio.gather(*map(stop_in_turn, list(self._turns)))
 
     async def _attempt(self, approval: Approval, chain: Chain) -> None:
         name, mark = approval.name, "UPDATE approved_modules SET starting = ? WHERE name = ?"
@@ -70,7 +89,10 @@ class Host:
             await work.db.execute(mark, True, name)
         failure = None
         try:
-            await self._start(await self._import(approval))
+            loaded = await self._import(approval)
+            await _within(MIGRATE_SECONDS, "migration", self._loader.migrate(loaded))
+            async with self._alarm:
+                await self._start(loaded)
         except asyncio.CancelledError:
             raise
         except BaseException as raised:  # Such as that of `sys.exit`.
@@ -104,13 +126,7 @@ class Host:
             return loaded
 
         self.require_free(approval.name)
-        try:
-            async with asyncio.timeout(START_SECONDS) as limit:
-                return await in_own_thread(load)
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            raise Unavailable(f"Its import did not end within {START_SECONDS} s.") from None
+        return await _within(START_SECONDS, "import", in_own_thread(load))
 
     async def _start(self, loaded: Module) -> None:
         self._guests[loaded.name] = guest = Guest()

@@ -97,4 +97,4 @@ async def get(call: Call, args: Named) -> JsonObject:
     if (found := (await survey(call)).get(args.name)) is None:
         raise NotFound("no such module")
     view, declared = found
-    return {**view, "declares": declared and in_words(declared).model_dump()}
+    return {**view, "declares": declared and in_words(declared)}

@@ -9,7 +9,7 @@ from vyre_adapters.packages.declaration import (
     DeclaredTool,
     Terms,
 )
-from vyre_kernel.contract import ALWAYS_ASK, SELF, Args, Kind
+from vyre_kernel.contract import ALWAYS_ASK, SELF, JsonObject, Kind
 
 _DOES = {
     Kind.READ: "reads",
@@ -30,24 +30,7 @@ _OPTIONS = {
 }
 
 
-class ToolInWords(Args):
-    name: str
-    kind: str
-    description: str
-    terms: str
-
-
-class Power(Args):
-    title: str
-    lines: list[str]
-
-
-class Words(Args):
-    tools: list[ToolInWords]
-    powers: list[Power]
-
-
-def in_words(declared: Declaration) -> Words:
+def in_words(declared: Declaration) -> JsonObject:
     routes = [f"{', '.join(route.methods)} {route.path}" for route in declared.routes]
     powers = {
         "Who may use it": ["Owners and admins", *map(_grant, declared.grants)],
@@ -59,16 +42,16 @@ def in_words(declared: Declaration) -> Words:
         "Stores": ["Tables of its own in the database"] * bool(declared.migrations),
     }
     tools = [
-        ToolInWords(
-            name=tool.name,
-            kind=tool.kind.value,
-            description=tool.description,
-            terms=" ".join(_terms(tool)),
-        )
+        {
+            "name": tool.name,
+            "kind": tool.kind.value,
+            "description": tool.description,
+            "terms": " ".join(_terms(tool)),
+        }
         for tool in declared.tools
     ]
-    held = [Power(title=title, lines=lines) for title, lines in powers.items() if lines]
-    return Words(tools=tools, powers=held)
+    held = [{"title": title, "lines": lines} for title, lines in powers.items() if lines]
+    return {"tools": tools, "powers": held}
 
 
 def _terms(tool: DeclaredTool) -> Iterator[str]:
