@@ -114,3 +114,14 @@ def test_a_clone_is_cleared_away_only_if_it_has_no_work_of_its_own(workshop, mon
     owner.call("workspaces.add")
     assert owner.call("threads.frames", id=attempt["thread"])["frames"]
     owner.do("threads.erase", id=attempt["thread"])
+
+
+def test_a_flow_gives_no_task_to_an_agent_that_it_has_not_pinned(workshop):
+    owner = workshop.owner
+    owner.do("agents.add", name="loose", provider="claude")
+    step = "{call: tasks.request, with: {title: Loose, assignee: loose}}"
+    turn_on(owner, f"name: unpinned\nsteps: [{step}]")
+
+    run = ended(owner, owner.call("flows.start", flow="unpinned")["id"])
+
+    assert "pins its version" in run["error"]["message"]
