@@ -48,7 +48,7 @@ def test_a_file_goes_from_upload_to_link_to_erasure(me, browsers, stranger):
     assert stranger.http.get(page.locator(".copyable pre").inner_text()).text == "# The plan"
     screenshots(page, "file")
     page.get_by_role("link", name="Share with the team").click()
-    expect(page.locator("#shareable option", has_text="Your files / Offers")).to_have_count(1)
+    expect(page.locator("[name=resource] option:checked")).to_have_text("<b>plan.md")
     page.go_back()
     press(page, "Move to bin")
     expect(page.get_by_text("No files here yet")).to_be_visible()

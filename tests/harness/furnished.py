@@ -169,8 +169,9 @@ def _projects(space, things):
     things.project = project = space.git.project(owner, "Studio website")
     owner.call("projects.instruct", project=project, text="Run the **tests** before you finish.")
     things.long_project = owner.call("projects.add", name=LONG[:80], description=LONG)["id"]
+    seat = {"resource": f"projects/{project}", "label": "Studio website"}
     for person, access in ((things.group, "edit"), (space.guest.id, "view")):
-        owner.do("team.share", to=person, resource=f"projects/{project}", access=access)
+        owner.do("team.share", to=person, **seat, access=access)
     things.workspace = bench = owner.call("workspaces.add", project=project, name="Greeting")["id"]
     owner.call("workspaces.write", workspace=bench, path="src/app.py", text="print('Welcome')\n")
     owner.call("workspaces.merge", workspace=bench, message="Greet visitors warmly")

@@ -43,6 +43,10 @@ _EXPECT_FOCUS = """() => {
   start.remove();
   return controls.length;
 }"""
+_KIND_OF_DIALOG = """(opener) => {
+  const parts = document.getElementById(opener.dataset.open).querySelectorAll("form, [name]");
+  return [opener.textContent, ...[...parts].map((one) => one.dataset.tool ?? one.name)].join();
+}"""
 _PARTS_OF_A_DATE = 8  # Tab stops at each part of a date and time.
 
 
@@ -58,13 +62,11 @@ def unreached_by_tab(page):
     return page.evaluate("[...unreached].map((one) => one.outerHTML.slice(0, 200))")
 
 
-def dialogs(page):
-    """Opens each of the page's dialogs by keyboard, gives its id, and closes it with Escape."""
-    openers = page.locator("main [data-open]:visible")
-    seen = set()
-    for opener in openers.all():
-        name = opener.get_attribute("data-open")
-        if (kind := name.partition("_")[0].rstrip("0123456789")) not in seen:
+def dialogs(page, seen):
+    """Opens each dialog of a kind not yet `seen` by keyboard, gives its name, and closes it."""
+    for opener in page.locator("main [data-open]:visible").all():
+        name = opener.get_attribute("data-open").partition("_")[0]
+        if (kind := opener.evaluate(_KIND_OF_DIALOG)) not in seen:
             seen.add(kind)
             opener.press("Enter")
             page.locator("dialog:modal").wait_for()

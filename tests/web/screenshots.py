@@ -32,12 +32,13 @@ def picture(page, name, whole=True):
 
 
 def photograph(page, group, pages):
+    seen = set()
     for kind, address in pages.items():
         if wanted(name := f"{group}.{kind}"):
             print(name, flush=True)
             visit(page, address)
             picture(page, name)
-            for dialog in dialogs(page) if group == "full" else ():
+            for dialog in dialogs(page, seen) if group == "full" else ():
                 picture(page, f"{name}.{dialog}", whole=False)
 
 

@@ -16,7 +16,7 @@ ENTRANCES = {
     path[1:].replace("/", "-"): path
     for path in ("/sign-in", "/join", "/recover", "/setup", "/phone/join")
 }
-_CHOOSES_A_VIEW = ("tab", "view")
+_CHOOSES_A_VIEW, _ONLY_ORDERS = ("tab", "view"), ("sort", "desc")
 
 
 class _Links(HTMLParser):
@@ -39,7 +39,8 @@ def kind_of(address):
     """The same name for addresses that differ only in the thing that they show."""
     route, parts = route_of(address) or "/unknown", urlsplit(address)
     words = parts.path if route == "/connections/new/{type}" else route
-    asked = [value if name in _CHOOSES_A_VIEW else name for name, value in parse_qsl(parts.query)]
+    query = [pair for pair in parse_qsl(parts.query) if pair[0] not in _ONLY_ORDERS]
+    asked = [value if name in _CHOOSES_A_VIEW else name for name, value in query]
     names = (word.strip("{}").removesuffix(":int") for word in [*words.split("/"), *asked])
     return "-".join(filter(None, names)) or "needs-you"
 
@@ -73,10 +74,16 @@ def furnished_pages(space):
         *(f"/projects/{things.project}{tab}" for tab in ("", "/files", "/settings")),
         *(f"/flows/welcome-client{tab}" for tab in ("", "/runs", "/versions", "/edit")),
         *(f"/workspaces/{things.workspace}", f"/runs/{things.run}", "/sites/opening-hours"),
-        *("/connections/shop", "/connections/shop/change", "/vault/maps-key"),
+        *(
+            f"/records/{things.clients}",
+            "/connections/shop",
+            "/connections/shop/change",
+            "/vault/maps-key",
+        ),
         *("/connections/wiki/tools", f"/agents/{things.agent}", f"/files/{things.template}/fill"),
     ]
     unlinked = {
+        "binned-record": f"/records/{things.former}",
         "callback": "/connections/shop/callback",
         "consent": f"/oauth/authorize?{urlencode(things.consent)}",
         "failed-run": f"/runs/{things.failed_run}",

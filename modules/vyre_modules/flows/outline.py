@@ -6,6 +6,7 @@ from difflib import unified_diff
 from vyre_kernel.contract import FlowPlan, JsonObject, to_json
 from vyre_kernel.contract import flow_steps as d
 
+_NO_WRAP = 1 << 30
 _TITLES = {
     "call": "Call {}",
     "if": "If {}",
@@ -109,7 +110,14 @@ def _fields(name: str, value: object) -> Iterator[tuple[str, str]]:
 
 
 def _words(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value).decode()
+    """A list or a mapping reads as it does in the Flow's own text."""
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, list | dict):
+        return to_json(value).decode()
+    import yaml
+
+    return yaml.safe_dump(value, allow_unicode=True, sort_keys=False, width=_NO_WRAP).rstrip("\n")
 
 
 def changes(before: JsonObject | None, after: JsonObject, name: str) -> list[dict[str, str]]:

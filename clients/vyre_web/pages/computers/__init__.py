@@ -6,7 +6,7 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Computers", "/computers", Section.SPACE, 27, "device", "devices.list")],
+    nav=[Nav("Computers", "/computers", Section.SPACE, 27, "device", "devices.invite")],
     cards={"computer": "computers/card.html"},
 )
 

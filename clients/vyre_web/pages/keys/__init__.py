@@ -11,7 +11,7 @@ from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Agents' keys", "/keys", Section.AGENTS, 50, "key", "keys.list")])
+area = Area(nav=[Nav("Agents' keys", "/keys", Section.AGENTS, 50, "key", "keys.add")])
 
 # Found by its path, as the daemon imports none of the CLI.
 _CLIENTS_FILE = Path(__file__).parents[3] / "vyre" / "agent_clients.toml"

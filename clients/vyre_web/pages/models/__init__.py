@@ -5,7 +5,7 @@ from starlette.responses import Response
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Models", "/models", Section.AGENTS, 40, "spark", "providers.list")])
+area = Area(nav=[Nav("Models", "/models", Section.AGENTS, 40, "spark", "providers.add")])
 
 
 @area.page("/models")

@@ -6,7 +6,7 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Notices", "/notices", Section.SPACE, 25, "bell", "notices.list")],
+    nav=[Nav("Notices", "/notices", Section.SPACE, 25, "bell", "notices.add")],
     cards={"notice": "notices/card.html"},
 )
 

@@ -32,10 +32,19 @@ let dragged;
 on("dragstart", "[data-record-version]", (card) => (dragged = card));
 on("dragend", "[data-record-version]", () => (dragged = null));
 on("dragover", "[data-lane]", (_, event) => dragged && event.preventDefault());
-on("drop", "[data-lane]", async (lane, event) => {
+on("drop", "[data-lane]", (lane, event) => {
   event.preventDefault();
-  const { key: id, recordVersion } = dragged.dataset;
-  const values = { [lane.parentElement.dataset.by]: lane.dataset.lane };
+  move(dragged, lane.dataset.lane);
+});
+on("click", "[data-move-to]", async (button) => {
+  const card = button.closest("[data-record-version]");
+  await move(card, button.dataset.moveTo);
+  document.querySelector(`[data-key="${card.dataset.key}"] a`)?.focus();
+});
+
+async function move(card, lane) {
+  const { key: id, recordVersion } = card.dataset;
+  const values = { [card.closest("[data-by]").dataset.by]: lane };
   try {
     await outcome(await call("records.update", { id, version: Number(recordVersion), values }));
   } catch (error) {
@@ -43,4 +52,4 @@ on("drop", "[data-lane]", async (lane, event) => {
     toast(error.message, "bad");
   }
   await refresh();
-});
+}

@@ -32,6 +32,8 @@ async def _shareable(visit: Visit) -> dict[str, str]:
         known[folder["resource"]] = folder["path"]
     for site in await listed("publish.list", "sites"):
         known[site["resource"]] = f"Site: {site['name']}"
+    for flow in await listed("flows.list", "flows"):
+        known[f"flows/{flow['id']}"] = f"Flow: {flow['name']}"
     return known
 
 
@@ -53,7 +55,12 @@ async def shares(visit: Visit) -> Response:
     """Another area links here with `?resource=` to share one thing."""
     found = await visit.call("team.shares", resource=visit.query("resource"))
     found |= await visit.call("team.directory")
-    return await visit.page("team/shares.html", known=await _shareable(visit), **found)
+    known, asked = await _shareable(visit), visit.query("resource") or ""
+    if asked.startswith("files/") and asked not in known:
+        reading = visit.call("files.get", id=asked.rpartition("/")[2])
+        if file := await visit.unless_ruled_out(reading):
+            known[file["resource"]] = file["name"]
+    return await visit.page("team/shares.html", known=known, **found)
 
 
 @area.page("/team/people/{id}")

@@ -13,6 +13,10 @@ prepare("code", async ({ viewed, ...args }) => {
   return { ...args, sha256: await sha256(letters) };
 });
 
+prepare("share", ({ path, ...args }, form) =>
+  path ? { ...args, resource: path } : { ...args, label: form.elements.resource.selectedOptions[0].text.slice(0, 200) },
+);
+
 // The form comes with all who were in the group as `remove`, and all who are ticked as `add`.
 prepare("group", ({ name, add = [], remove }) => ({
   name,
