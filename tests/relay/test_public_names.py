@@ -156,6 +156,8 @@ def test_a_name_that_fails_says_why_everywhere_and_recovers(world, browsers):
     expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
     record = f'{name}. CAA 0 issue "authority.test; accounturi=https://authority.test/my-account/'
     assert record in vyre("expose").stdout
+    figures = owner.call("metrics.read")["figures"]
+    assert figures["certificate_expiry_timestamp_seconds"] > time.time()
     with outside(world, name) as there:
         assert there.ask("/v1/health")[0] == 200
         owner.do("expose.remove", name=name)

@@ -1,12 +1,13 @@
 """A damaged database, and each key file missing or damaged."""
 
+import random
 import shutil
 import ssl
 
 import pytest
 
 from tests.harness.callers import Agent
-from tests.harness.daemon import Daemon
+from tests.harness.daemon import Daemon, DidNotStart
 from tests.trust.damage import (
     MAIL,
     PAGE,
@@ -125,3 +126,24 @@ def test_damage_that_a_call_meets_ends_all_writing(copy):
     assert "vyre.db is damaged" in copy.vyre("doctor", check=False).stdout
     copy.stop()
     assert tracebacks(copy) == []
+
+
+@pytest.mark.soak
+def test_no_page_that_goes_bad_crashes_the_daemon_or_passes_for_a_fault_of_its_own(copy, tmp_path):
+    copy.start().stop()
+    pages, refused = (copy.home / "data/vyre.db").stat().st_size // PAGE, 0
+    for page in random.Random(0).sample(range(pages), 60):
+        with Daemon(shutil.copytree(copy.home, tmp_path / str(page))) as daemon:
+            overwrite(daemon.home / "data/vyre.db", page * PAGE, PAGE)
+            try:
+                owner = own_cli(daemon.start())
+            except DidNotStart as error:
+                assert "`vyre restore`" in str(error)
+                refused += 1
+                continue
+            for tool in ("gate.list", "log.list", "tasks.list", "flows.list", "metrics.read"):
+                reply = owner.post(tool)
+                assert reply.status_code == 200 or "`vyre restore`" in refusal(reply)
+            daemon.kill()
+            assert tracebacks(daemon) == []
+    assert refused

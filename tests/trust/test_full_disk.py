@@ -1,10 +1,12 @@
 """A disk that is really full, at each moment that matters."""
 
 import json
+import time
 
 import pytest
 
 from tests.harness.daemon import eventually
+from tests.harness.flows import ended, only_run, turn_on
 from tests.harness.smtp import MailServer
 from tests.trust.damage import MAIL, refusal, refused_start, tracebacks, until_refused
 from tests.trust.disks import OnOwnDisks
@@ -91,3 +93,18 @@ def test_a_start_on_a_full_disk_says_so_and_works_once_there_is_room(server):
     with server.full():
         assert "is full" in server.doctor().stderr
     server.start().owner.call("system.echo", text="again")
+
+
+@pytest.mark.soak
+def test_a_flow_that_wakes_on_a_full_disk_goes_on_once_there_is_room(server):
+    owner = server.owner
+    text = "name: later\nsteps:\n- wait: 1s\n- call: tasks.add\n  with: {title: Woke}"
+    flow = turn_on(owner, text)["id"]
+    owner.call("flows.start", flow=flow)
+    with server.full():
+        until_refused(owner)
+        time.sleep(1.2)  # Its time comes. Nothing can be asked meanwhile.
+    assert ended(owner, only_run(owner, flow))["state"] == "done"
+    assert [task["title"] for task in owner.call("tasks.list")["tasks"]] == ["Woke"]
+    figures = owner.call("metrics.read")["figures"]
+    assert figures["flow_runs"] == {"done": 1} and figures["commit_failures_total"]

@@ -4,6 +4,7 @@ import ssl
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from typing import cast
 
 from vyre.checks import Finding, Scene
 from vyre.endpoints import Remote
@@ -35,7 +36,7 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _expiry(url: str) -> Iterator[Finding]:
     """Renewal is due with a third of a certificate's life left, so at a tenth it has failed."""
     with closing(Remote(url).connect()) as connection:
-        certificate = connection.sock.getpeercert()
+        certificate = cast(dict[str, str], cast(ssl.SSLSocket, connection.sock).getpeercert())
     start, end = (ssl.cert_time_to_seconds(certificate[at]) for at in ("notBefore", "notAfter"))
     if end - time.time() < min((end - start) / 10, _SOON_SECONDS):
         ends = f"The certificate of {url} ends on {certificate['notAfter']}."
