@@ -6,7 +6,7 @@ import sqlite3
 from vyre_kernel.errors import Unavailable
 
 MAKE_ROOM = "Make room on it, and Vyre carries on."
-RESTORE = "Keep a copy of the home, then bring back your newest backup with `vyre restore`."
+RESTORE = "Move the home aside, then bring back your newest backup with `vyre restore`."
 
 _FULL = f"The server's disk is full. {MAKE_ROOM}"
 _FAILING = "The server's disk is full, read-only or failing. Run `vyre doctor` there."

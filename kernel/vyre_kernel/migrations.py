@@ -32,8 +32,8 @@ class Migrations:
         self._home, self._store = home, store
         self._copied = asyncio.Event()
 
-    async def run(self, owners: Owners, program: str = "Vyre") -> None:
-        """Runs the steps that these owners have not run. On any failure, nothing has changed."""
+    async def versions(self, owners: Owners, program: str = "Vyre") -> dict[str, int]:
+        """The stored formats. Refuses one that is newer than its owner knows."""
         versions = {row[0]: row[1] for row in await self._store.read("SELECT * FROM migrations")}
         for owner, steps in owners.items():
             if versions.get(owner, 0) > len(steps):
@@ -41,6 +41,11 @@ class Migrations:
                     f"The database was written by a newer {program} ({owner} format"
                     f" {versions[owner]}; this one reads up to {len(steps)}). Upgrade {program}."
                 )
+        return versions
+
+    async def run(self, owners: Owners, program: str = "Vyre") -> None:
+        """Runs the steps that these owners have not run. On any failure, nothing has changed."""
+        versions = await self.versions(owners, program)
         pending = {name: s for name, s in owners.items() if versions.get(name, 0) < len(s)}
         if not pending:
             return

@@ -1,17 +1,25 @@
 """Each check fails when its thing is broken, and says what to do."""
 
 import json
+import re
 import socket
+import sqlite3
 import ssl
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import trustme
 
 from tests.harness.daemon import BIN, Daemon
 from tests.harness.service import Service
+from tests.harness.space import LocalSpace
+from tests.trust.backups import made, set_up_backups
 from tests.trust.damage import spoil_table
+from vyre import Client
+from vyre.checks import Scene, backup
 from vyre_adapters.devices.certificates import ServerKey
+from vyre_kernel import limits
 
 _AN_HOUR_SLOW = """
 import time
@@ -31,10 +39,15 @@ def findings(daemon):
 
 
 def test_it_says_why_a_stopped_daemon_would_not_start(daemon, owner):
+    (daemon.home / "providers/claude/0.0.1").mkdir(parents=True)
+    assert re.search("at 0.0.1, .* `vyre providers install claude`", daemon.vyre("doctor").stdout)
     daemon.stop()
     assert "Start it with `vyre up`" in findings(daemon)["daemon"]
     with socket.create_server(("127.0.0.1", daemon.port)):
         assert "`vyre up --port N`" in findings(daemon)["daemon"]
+    with closing(sqlite3.connect(daemon.home / "data/vyre.db")) as db, db:
+        db.execute("UPDATE migrations SET version = 99 WHERE owner = 'team'")
+    assert "Upgrade Vyre" in findings(daemon)["daemon"]
     ServerKey(daemon.home / "keys")
     for name in ("log.pub", "seal.key", "devices.key"):
         (daemon.home / "keys" / name).unlink()
@@ -72,3 +85,23 @@ def test_it_finds_a_name_that_leads_elsewhere_and_a_certificate_that_is_ending(t
         space = (daemon.home / "keys/log.pub").read_text().removeprefix("vyre/")[:16]
         proxy.answer = lambda request: (200, {"space": space})
         assert "Renew it" in findings(daemon)["proxy"]
+
+
+def test_it_and_the_metrics_tell_of_a_backup_that_is_missing_or_old(tmp_path):
+    with LocalSpace(tmp_path / "home", "backup", "metrics") as space:
+        space.now -= 10 * limits.DAY
+        owner = space.set_up()
+
+        def back_up(count):
+            owner.call("backup.run")
+            made(owner, count)
+
+        with Client(space.url, (space.home / "keys/cli.token").read_text()) as client:
+            assert "`vyre backup setup`" in next(backup.check(Scene(client))).message
+            set_up_backups(owner)
+            back_up(1)
+            assert "10 days old" in next(backup.check(Scene(client))).message
+            space.advance(10 * limits.DAY)
+            back_up(2)
+            assert next(backup.check(Scene(client))).level == "ok"
+        assert owner.call("metrics.read")["figures"]["backup_timestamp_seconds"] == space.now / 1000

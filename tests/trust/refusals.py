@@ -20,6 +20,7 @@ def fill_the_disk(daemon, owner, mail_server, service):
         assert mail_server.deliveries == service.requests == []
     assert owner.call("gate.approve", **proof)["holds"][0]["state"] == "done"
     assert len(mail_server.deliveries) == 1 and owner.call("tasks.list")["tasks"] == []
+    owner.call("tasks.add", **refused["tasks.add"])
     assert set(answered) <= {event["decision"] for event in owner.events()}
     assert eventually(
         lambda: owner.call("log.list", type="hold.done", tool="gate.request")["events"]

@@ -98,13 +98,14 @@ def test_a_start_on_a_full_disk_says_so_and_works_once_there_is_room(server):
 @pytest.mark.soak
 def test_a_flow_that_wakes_on_a_full_disk_goes_on_once_there_is_room(server):
     owner = server.owner
-    text = "name: later\nsteps:\n- wait: 1s\n- call: tasks.add\n  with: {title: Woke}"
-    flow = turn_on(owner, text)["id"]
+    steps = [{"wait": "2s"}, {"call": "gate.request", "with": {"via": "mailbox", **MAIL}}]
+    flow = turn_on(owner, json.dumps({"name": "later", "steps": steps}))["id"]
     owner.call("flows.start", flow=flow)
     with server.full():
         until_refused(owner)
-        time.sleep(1.2)  # Its time comes. Nothing can be asked meanwhile.
+        time.sleep(2.5)  # Its time comes. Nothing can be asked meanwhile.
+    (hold,) = eventually(lambda: owner.call("gate.list", state="held")["holds"])
+    owner.approve(hold)
     assert ended(owner, only_run(owner, flow))["state"] == "done"
-    assert [task["title"] for task in owner.call("tasks.list")["tasks"]] == ["Woke"]
     figures = owner.call("metrics.read")["figures"]
     assert figures["flow_runs"] == {"done": 1} and figures["commit_failures_total"]

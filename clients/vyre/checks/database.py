@@ -7,7 +7,7 @@ from contextlib import closing
 from vyre.checks import Finding, Scene
 from vyre.shell import output
 
-_RESTORE = "Keep a copy of the home, then bring back your newest backup with `vyre restore`."
+_RESTORE = "Move the home aside, then bring back your newest backup with `vyre restore`."
 
 
 def check(scene: Scene) -> Iterator[Finding]:

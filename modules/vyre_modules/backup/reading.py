@@ -7,8 +7,10 @@ from typing_extensions import TypedDict
 from vyre_kernel.contract import (
     Args,
     Call,
+    Figure,
     JsonObject,
     Kind,
+    ModuleWork,
     Need,
     Row,
     Stream,
@@ -21,6 +23,7 @@ from vyre_modules.backup.manifest import BACKUP, module
 from vyre_modules.backup.planning import Wishes, folder_of, is_owner, stored_plan
 
 _LISTED = 50
+_NEWEST = "SELECT max(made) FROM backups WHERE error IS NULL"
 _MOST_LATE = limits.HOUR
 
 
@@ -49,7 +52,7 @@ async def status(call: Call, args: Args) -> Status:
     """Read the backup plan, the latest backups, and what is wrong with them, if anything."""
     written, plan = call.use(Maker).written, await stored_plan(call)
     rows = await call.db.rows("SELECT * FROM backups ORDER BY number DESC LIMIT ?", _LISTED)
-    ((newest,),) = await call.db.rows("SELECT max(made) FROM backups WHERE error IS NULL")
+    ((newest,),) = await call.db.rows(_NEWEST)
     return {
         "configured": plan is not None,
         "plan": _describe(call, plan) if plan else None,
@@ -58,6 +61,13 @@ async def status(call: Call, args: Args) -> Status:
         "written": written,
         "backups": [_view(row) for row in rows],
     }
+
+
+@module.measure
+async def _figures(work: ModuleWork) -> list[Figure]:
+    ((newest,),) = await work.db.rows(_NEWEST)
+    about = "When the last good backup was made, or 0."
+    return [Figure("backup_timestamp_seconds", about, (newest or 0) / limits.SECOND)]
 
 
 def _describe(call: Call, plan: Row) -> JsonObject:
