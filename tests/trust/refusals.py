@@ -9,9 +9,10 @@ def fill_the_disk(daemon, owner, mail_server, service):
     reading = {"it": {"kind": "read", "method": "GET", "path": "/"}}
     owner.do("connections.add", name="shop", type="http", base_url=service.url, operations=reading)
     proof = owner.proof(owner.ask("gate.request", via="work", **MAIL))
+    task = {"title": "Refused at first", "assignee": "Owner"}
     with daemon.full():
         answered = until_refused(owner)
-        refused = {"gate.approve": proof, "shop.it": {}, "tasks.add": {"title": "Refused"}}
+        refused = {"gate.approve": proof, "shop.it": {}, "tasks.request": task}
         for tool, arguments in refused.items():
             assert "Make room" in refusal(owner.post(tool, arguments))
         page = owner.http.get("/")
@@ -20,7 +21,7 @@ def fill_the_disk(daemon, owner, mail_server, service):
         assert mail_server.deliveries == service.requests == []
     assert owner.call("gate.approve", **proof)["holds"][0]["state"] == "done"
     assert len(mail_server.deliveries) == 1 and owner.call("tasks.list")["tasks"] == []
-    owner.call("tasks.add", **refused["tasks.add"])
+    owner.call("tasks.request", **task)
     assert set(answered) <= {event["decision"] for event in owner.events()}
     assert eventually(
         lambda: owner.call("log.list", type="hold.done", tool="gate.request")["events"]
