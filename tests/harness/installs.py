@@ -1,7 +1,9 @@
 """Vyre as its users install it: into a new environment, away from the checkout, with no extras."""
 
 import os
+import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,16 @@ class Installation:
     def uv(self, *words):
         return run(BIN / "uv", *words, cwd=self.folder, env=self.environment)
 
+    def install(self, requirement):
+        """The libraries' bytecode is copied, to save compiling it. Python checks that it fits."""
+        self.uv("pip", "install", requirement)
+        (self.site,) = self.folder.glob("venv/lib/*/site-packages")
+        for folder, _, _ in list(os.walk(self.site)):
+            cache = Path(folder, "__pycache__")
+            compiled = sysconfig.get_path("purelib") / cache.relative_to(self.site)
+            if compiled.is_dir():
+                shutil.copytree(compiled, cache, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
     def machine(self, folder):
         """A `Daemon` that this installation's command starts and stops."""
         machine = Daemon(folder / "home")
@@ -62,12 +74,12 @@ def _source(tmp_path_factory):
 def from_wheel(tmp_path_factory, _source):
     installation = Installation(tmp_path_factory.mktemp("wheel"), _source)
     installation.uv("build", "--out-dir", "dist", _source)  # The wheel is built from the sdist.
-    installation.uv("pip", "install", *installation.folder.glob("dist/*.whl"))
+    installation.install(*installation.folder.glob("dist/*.whl"))
     return installation
 
 
 @pytest.fixture(scope="session")
 def from_git(tmp_path_factory, _source):
     installation = Installation(tmp_path_factory.mktemp("git"), _source)
-    installation.uv("pip", "install", f"git+{_source.as_uri()}")
+    installation.install(f"git+{_source.as_uri()}")
     return installation

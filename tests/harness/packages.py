@@ -1,13 +1,19 @@
 """Other people's packages, laid out in a folder as an installer leaves them."""
 
-import os
 import shutil
+import sys
 import textwrap
 
 from tests.harness.daemon import Daemon
 from vyre_adapters.packages.declaration import declare
 from vyre_kernel.contract import to_json
 
+_STARTER = """
+import sys
+from vyre_door.daemon import main
+sys.path.append({folder!r})
+main()
+"""
 _SOURCE = '''
 import asyncio, os, sys, time
 from pathlib import Path
@@ -54,8 +60,9 @@ class Shelf:
     def __init__(self, folder):
         self.folder, self.daemon = folder / "packages", Daemon(folder / "home")
         self.folder.mkdir()
-        self.daemon.forked = False
-        self.daemon.environment |= {"PYTHONPATH": os.fspath(self.folder)}
+        starter = self.folder / "vyred.py"
+        starter.write_text(_STARTER.format(folder=str(self.folder)))
+        self.daemon.program = [sys.executable, str(starter)]
 
     def install(self, name, more="", *, undeclared="", version="1.0", package=None):
         """The declaration is that of `source(name, more)`. The code also has `undeclared`."""

@@ -114,3 +114,13 @@ def test_the_command_fails_on_a_fault_whatever_the_module_prints(draft, tmp_path
     done = Daemon(tmp_path / "unused").vyre("module", "check", draft.folder, check=False)
     assert done.returncode == 1 and "imports vyre_door." in done.stdout
     assert done.stderr.endswith("Mend this fault, then run `vyre module check` again.\n")
+
+
+def test_an_authors_space_has_each_role_and_signs_for_real(trial):
+    people = [trial.admin, trial.member, trial.guest, trial.auditor]
+    roles = {one["id"]: one["role"] for one in trial.owner.call("team.people")["people"]}
+    assert [roles[one.id] for one in people] == ["admin", "member", "guest", "auditor"]
+    held = trial.admin.ask("vault.put", name="token", value="a long value", hosts=[])
+    unverified = trial.admin.proof(held, verified=False)
+    assert trial.admin.error("gate.approve", **unverified)["code"] == "bad_proof"
+    assert trial.admin.approve(held)["state"] == "done"

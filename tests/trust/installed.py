@@ -25,7 +25,7 @@ def up(installation, folder):
 def missing_files(installation):
     """Each file of each package in the source that was not installed as it is."""
     asked = "import vyre_door; print(vyre_door.__path__[0], end='')"
-    (site,) = installation.folder.glob("venv/lib/*/site-packages")
+    site = installation.site
     found = run(installation.bin / "python", "-c", asked, env=installation.environment, cwd="/")
     assert found == str(site / "vyre_door")
     packages = [file.parent for file in installation.source.glob("*/vyre*/__init__.py")]
