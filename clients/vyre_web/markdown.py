@@ -3,7 +3,10 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
+
+from vyre_adapters.markdown import SHOWN_PARTS, bounded
+from vyre_kernel.contract import TooLarge
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -16,7 +19,10 @@ _TABLE_TAGS = "table tbody td th thead tr"
 
 def markdown(text: str) -> Markup:
     """HTML in the text stays text, and an image becomes a link."""
-    html = _cleaner().clean(_parser().render(text))
+    try:
+        html = _cleaner().clean(_parser().render(text))
+    except TooLarge:
+        html = f"<pre>{escape(text)}</pre>"
     return Markup(f'<div class="prose">{html}</div>')
 
 
@@ -25,7 +31,8 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     options = {"html": False, "breaks": True, "highlight": _highlight}
-    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("image")
+    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("image")
+    return bounded(parser, SHOWN_PARTS)
 
 
 @cache

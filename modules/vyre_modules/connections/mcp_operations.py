@@ -26,6 +26,7 @@ from vyre_modules.connections.manifest import module
 from vyre_modules.connections.mcp_links import Link, Links, in_time
 from vyre_modules.connections.mcp_settings import Definition, McpSettings
 from vyre_modules.connections.operations import UNREAD_BYTES
+from vyre_modules.connections.schema_cost import SchemaCost
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -56,6 +57,7 @@ class McpInput:
     def _validator(self) -> "Validator":
         import jsonschema_rs
 
+        self._cost = SchemaCost(self._schema)
         patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=_BACKTRACKS)
         try:
             return jsonschema_rs.validator_for(
@@ -65,7 +67,9 @@ class McpInput:
             raise ValueError(str(error)) from None
 
     def parse(self, arguments: JsonObject) -> JsonObject:
-        for fault in self._validator.iter_errors(arguments):
+        validator = self._validator
+        self._cost.check(arguments)
+        for fault in validator.iter_errors(arguments):
             place = ".".join(map(str, fault.instance_path)) or "arguments"
             raise Invalid(f"{place}: {fault.message[:300]}")
         return arguments

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from vyre_kernel.contract import Invalid, JsonObject, to_json
 from vyre_modules.connections import sealed
 from vyre_modules.connections.http_settings import PARAMETER, Operation
+from vyre_modules.connections.schema_cost import SchemaCost
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -51,6 +52,7 @@ class OperationInput:
         import jsonschema_rs
 
         def compiled(schema: JsonObject) -> "Validator":
+            self._cost = SchemaCost(schema)
             patterns = jsonschema_rs.RegexOptions()
             return jsonschema_rs.validator_for(
                 schema, offline=True, pattern_options=patterns, mask="the value"
@@ -63,7 +65,9 @@ class OperationInput:
             raise ValueError(str(error)) from None
 
     def parse(self, arguments: JsonObject) -> Placed:
-        faults = self.validator.iter_errors(arguments)
+        validator = self.validator
+        self._cost.check(arguments)
+        faults = validator.iter_errors(arguments)
         if fault := next((one for one in faults if not sealed.is_reference(one.instance)), None):
             place = ".".join(map(str, fault.instance_path))
             raise Invalid(f"{place or 'arguments'}: {fault.message[:300]}")

@@ -2,6 +2,7 @@
 
 import asyncio
 from base64 import b64encode
+from contextlib import suppress
 from html import escape
 from typing import NamedTuple
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from vyre_adapters import content, press
+from vyre_adapters import content, markdown, press
 from vyre_kernel.contract import (
     About,
     Chain,
@@ -116,8 +117,9 @@ async def _html(about: About, name: str, raw: bytes) -> str:
     if kind == content.MARKDOWN:
         from markdown_it import MarkdownIt
 
-        parser = MarkdownIt("js-default").disable("image")
-        return content.page(name, note + await asyncio.to_thread(parser.render, shown))
+        parser = markdown.bounded(MarkdownIt("js-default").disable("image"), markdown.SHOWN_PARTS)
+        with suppress(TooLarge):
+            return content.page(name, note + await asyncio.to_thread(parser.render, shown))
     return content.page(name, f"{note}<pre>{escape(shown)}</pre>")
 
 

@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection
 from urllib.parse import quote, unquote, urlsplit
 
-from vyre_adapters import content
+from vyre_adapters import content, markdown
 from vyre_kernel.contract import Invalid
+
+PARTS = 500_000  # Ordinary prose has one for every twenty characters.
 
 
 def names(paths: Collection[str]) -> dict[str, str]:
@@ -29,7 +31,7 @@ def render(path: str, raw: bytes, served: dict[str, str]) -> bytes:
 
     if (text := content.decode(raw)) is None:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    parser = MarkdownIt("js-default")
+    parser = markdown.bounded(MarkdownIt("js-default"), PARTS)
     tokens = parser.parse(re.sub(r"(?s)\A---\r?\n\w+:.*?\n---\r?\n", "", text))
     title = ""
     for number, token in enumerate(tokens):

@@ -22,6 +22,8 @@ FILE_BYTES = 64 * limits.MIB
 ROWS, COLUMNS, CELLS = 1_000_000, 500, 10_000_000
 
 _SAMPLE = 60
+_ROW_CHARACTERS = 4_000_000  # Every field of a type, each as long as it may be.
+_SHEET_COLUMNS = 16_384  # A spreadsheet may save all of them, empty.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*\r?\n', re.IGNORECASE)
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt)\W*", re.IGNORECASE)
@@ -96,8 +98,22 @@ def _csv_rows(content: bytes, layout: Layout) -> Iterator[list[Cell]]:
 
 
 def _reader(text: str, separator: str) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    """The library builds a whole row before it gives any, so a row's length is checked first."""
+    room = _ROW_CHARACTERS
+
+    def lines() -> Iterator[str]:
+        nonlocal room
+        raw = io.BytesIO(text.encode(errors="surrogatepass"))  # A quarter of StringIO's memory.
+        for line in io.TextIOWrapper(raw, "utf-8", "surrogatepass", newline=""):
+            if (room := room - len(line)) < 0:
+                raise TooLarge(f"A row has at most {_ROW_CHARACTERS:,} characters.")
+            yield line
+
+    for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
+        if len(row) > _SHEET_COLUMNS:
+            raise TooLarge(f"A file has at most {COLUMNS} columns.")
+        room = _ROW_CHARACTERS
+        yield row
 
 
 def _unescaped(cell: str) -> str:
@@ -112,7 +128,7 @@ def _separator(sample: str) -> str:
 
     def evenness(separator: str) -> tuple[int, int]:
         widths = Counter[int]()
-        with suppress(csv.Error):
+        with suppress(csv.Error, TooLarge):
             widths.update(map(len, islice(filter(None, _reader(sample, separator)), _SAMPLE)))
         alike = max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
         return alike if alike[0] > 1 or widths.total() == 1 else (0, 0)
