@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.harness.daemon import Daemon
 from tests.harness.furnished import furnished
 from tests.trust import installed, refusals
+from tests.trust.capped import Capped
 from tests.trust.crashes import survive_kills
 from tests.trust.damage import tracebacks
 from tests.trust.disks import OnOwnDisks
@@ -11,6 +13,7 @@ from tests.trust.flatness import endure, growing
 from tests.trust.load import Load
 from tests.trust.moving import move
 from tests.trust.noise import CONNECTIONS, Office
+from tests.trust.stated_limits import CASES
 
 MINUTE = 60
 
@@ -69,3 +72,27 @@ def test_an_installed_vyre_does_its_main_job(origin, request, browsers, mail_ser
         documents, engine = installed.advice_without_extras(machine, page)
     assert [delivery.text for delivery in mail_server.deliveries] == ["It is here.\n"]
     assert "pip install '.[documents]'" in documents and "pip install '.[engine]'" in engine
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    with Daemon(tmp_path_factory.mktemp("capped") / "home") as daemon:
+        yield Capped(daemon.start())
+    assert daemon.complaints() == []
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=f"{page}: {case.quote}", marks=[pytest.mark.soak] * case.long)
+        for page, cases in CASES.items()
+        for case in cases
+    ],
+)
+def test_input_past_a_limit_is_refused_cheaply_and_the_limit_is_named(request, case):
+    find = request.getfixturevalue
+    space = Capped(find("daemon")) if case.long else find("capped")
+    error = case.attempt(space)
+    assert (error["code"], case.words in error["message"]) == (case.code, True), str(error)[:300]
+    seconds, megabytes = (20, 400) if case.long else (3, 160)
+    assert space.seconds < seconds and space.grew < megabytes

@@ -1,25 +1,30 @@
 """Inputs past a limit that take more than a line to make. Each gives the error that it met."""
 
+import gzip
 import io
 import json
 import time
 import zipfile
 from base64 import b64encode
-from contextlib import ExitStack
+from contextlib import suppress
 
+import docx
 import openpyxl
 
 from tests.harness.callers import Caller
+from tests.harness.chats import add_account
 from tests.harness.files import put
 from tests.harness.flows import HOOK_SECRET, turn_on
+from tests.harness.oauth import OutsideAi
 from tests.harness.team import new_code
+from tests.harness.upstream import TEXT_INPUT, Upstream
 from tests.trust.capped import MIB
 from vyre_kernel.limits import HOLDS_PER_PROOF
 
 LONG = "x" * 900_000
 NUMBERS = list(range(90_000))
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Hello", "reason": "Asked for"}
-CONTENT_TYPES = "[Content_Types].xml"
+DOUBLING_WITH_DEPTH = {"properties": {"in": {"allOf": [{"$ref": "#"}, {"$ref": "#"}]}}}
 
 
 def nested(levels):
@@ -96,11 +101,43 @@ def operation(space, kind="read", schema=None, answer=(200, {}), **arguments):
     schema = schema or {"properties": {"text": {"type": "string"}}}
     described = {"kind": kind, "method": "GET" if kind == "read" else "POST", "path": "/"}
     settings = connection(space, {"it": described | {"input": schema}})
+    space.service.answer = lambda request: answer
+    return _connect_and_call(space, settings, arguments)
+
+
+def _connect_and_call(space, settings, arguments):
     if (error := space.call("connections.add", **settings))["code"] != "accepted":
         return error
-    space.owner.do("connections.add", **settings)
-    space.service.answer = lambda request: answer
+    if error := space.owner.approve(space.owner.ask("connections.add", **settings)).get("error"):
+        return error
     return space.call(f"{settings['name']}.it", **arguments)
+
+
+def hub_tool(space, kind="read", *, others=0, all_on=False, schema=None, description="", text=""):
+    """Calls a tool of a new MCP server."""
+    names = ["it", *(f"other{number}" for number in range(others))]
+    tool = {"description": description, "inputSchema": TEXT_INPUT | (schema or {})}
+    with Upstream() as server:
+        server.tools = {name: {"name": name, **tool} for name in names}
+        operations = {name: {"kind": kind} for name in (names if all_on else ["it"])}
+        settings = server.connection(name=space.name(), operations=operations)
+        return _connect_and_call(space, settings, {"text": text})
+
+
+def refreshes(space):
+    client = OutsideAi(space.daemon)
+    tokens = client.connect(space.owner)
+    for _ in range(100):
+        with space.metered():
+            tokens = client.refresh(tokens)
+        if "error" in tokens:
+            break
+    return tokens["error"]
+
+
+def dripping():
+    """A reply that never ends."""
+    return 200, iter(lambda: time.sleep(1) or b" ", None), {"Content-Type": "text/plain"}
 
 
 def doubling_schema(levels):
@@ -148,12 +185,61 @@ def archive(parts):
     return packed.getvalue()
 
 
-def workbook(fill, **more_parts):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    fill(book.active)
-    book.save(saved)
+def parts_of(office_file):
+    office_file.save(saved := io.BytesIO())
     with zipfile.ZipFile(saved) as reading:
-        return archive({name: [reading.read(name)] for name in reading.namelist()} | more_parts)
+        return {name: [reading.read(name)] for name in reading.namelist()}
+
+
+def workbook(**more_parts):
+    return archive(parts_of(openpyxl.Workbook()) | more_parts)
+
+
+def workbook_of_one_long_text(space):
+    """Each cell names the same text, which the file holds once."""
+    book = openpyxl.Workbook()
+    for _ in range(1000):
+        book.active.append(["the text"] * 100)
+    parts = parts_of(book)
+    texts = parts["xl/sharedStrings.xml"][0].replace(b"the text", b"x" * 30_000)
+    return table(space, archive(parts | {"xl/sharedStrings.xml": [texts]}))
+
+
+def docx_of_entities():
+    """Each entity names the one before ten times."""
+    letter = docx.Document()
+    letter.add_paragraph("the text")
+    parts = parts_of(letter)
+    declaration, _, body = parts["word/document.xml"][0].decode().partition("?>")
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    kind = f'<!DOCTYPE document [<!ENTITY e0 "ha">{entities}]>'
+    text = f"{declaration}?>{kind}{body.replace('the text', '&e10;')}"
+    return archive(parts | {"word/document.xml": [text.encode()]})
+
+
+def expanding(media_type):
+    """A reply that unpacks to a gigabyte."""
+    packed = gzip.compress(b" " * 8 * MIB) * 128
+    return 200, packed, {"Content-Encoding": "gzip", "Content-Type": media_type}
+
+
+def many_capabilities():
+    members = b",".join(b'"%x":0' % number for number in range(2_300_000))
+    return b'"_meta":{"io.modelcontextprotocol/clientCapabilities":{%b}}' % members
+
+
+def task_page(space, text):
+    return space.page("/tasks/" + space.owner.call("tasks.request", title="Read", text=text)["id"])
+
+
+def chat(space):
+    add_account(space.owner, space.service, space.name(), models=["scripted"])
+    return space.owner.call("threads.add", provider="vyre")["id"]
+
+
+def agents_in_a_chat(space):
+    thread = {"id": chat(space), "provider": "vyre"}
+    return one_more(space, 7, "threads.add_agent", lambda n: thread | {"name": f"agent{n}"})
 
 
 def document(space, name, content, **arguments):
@@ -161,9 +247,8 @@ def document(space, name, content, **arguments):
     return space.call("documents.make", template=template, name=f"{space.name()}.pdf", **arguments)
 
 
-def record_type(space, **field):
-    fields = [{"name": "Name"}, {"name": "Other", **field}]
-    return space.owner.call("records.define", name=space.name(), fields=fields)["id"]
+def record_type(space):
+    return space.owner.call("records.define", name=space.name(), fields=[{"name": "Name"}])["id"]
 
 
 def long_list(space):
@@ -189,7 +274,7 @@ def flows_within_flows(space, levels):
 
 
 def delivery(space):
-    space.owner.do("vault.put", name=(name := space.name()), value=HOOK_SECRET)
+    space.owner.do("vault.put", name=(name := space.name()), value=HOOK_SECRET, hosts=[])
     flow = {"name": name, "trigger": {"webhook": {"secret": name}}, "steps": [{"value": 1}]}
     address = turn_on(space.owner, json.dumps(flow))["webhook"]
     return space.endless(address.removeprefix(space.daemon.url), MIB)
@@ -198,14 +283,6 @@ def delivery(space):
 def comments(space):
     task = space.owner.call("tasks.request", title="Discuss")["id"]
     return one_more(space, 1000, "tasks.comment", lambda n: {"id": task, "text": "And more"})
-
-
-def project(space):
-    return space.owner.call("projects.add", name=space.name())["id"]
-
-
-def workspace(space):
-    return space.owner.call("workspaces.add")["id"]
 
 
 def site_of(space, paths):
@@ -226,13 +303,9 @@ def key(number):
 
 def cut_connection(space, words):
     """What the daemon does with these bytes, which are no whole request or are too many."""
-    with ExitStack() as stack, space.metered():
-        client = stack.enter_context(space.connection())
-        heard = b""
-        try:
-            client.sendall(words)
-            while piece := client.recv(1 << 16):
-                heard += piece
-        except ConnectionError:
-            pass
+    heard = b""
+    with space.metered(), space.connection() as client, suppress(ConnectionError):
+        client.sendall(words)
+        while piece := client.recv(1 << 16):
+            heard += piece
     return {"code": "cut", "message": f"after {heard.count(b'HTTP/1.1 200')} replies"}

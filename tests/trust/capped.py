@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tests.harness.flows import ended, turn_on
+from tests.harness.service import Service
 from tests.trust.stalling import head
 
 MIB = 1 << 20
@@ -23,6 +24,7 @@ class Capped:
 
     def __init__(self, daemon):
         self.daemon, self.owner, self._numbers = daemon, daemon.set_up(), count()
+        self.service = daemon.cleanup.enter_context(Service())
         self._process = Path(f"/proc/{daemon.process.pid}")
         resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (CAP, resource.RLIM_INFINITY))
 
@@ -37,6 +39,9 @@ class Capped:
         seconds, memory = self._seconds(), self._peak()
         yield
         self.seconds, self.grew = self._seconds() - seconds, self._peak() - memory
+
+    def connection(self):
+        return socket.create_connection(("127.0.0.1", self.daemon.port), timeout=150)
 
     def call(self, tool, /, by=None, **arguments):
         return self.post(f"/v1/call/{tool}", json.dumps(arguments).encode(), by)
@@ -54,7 +59,7 @@ class Capped:
         opening = head(by or self.owner, path, 0)
         opening = opening.replace(b"content-length: 0", b"transfer-encoding: chunked")
         piece, sent = b" " * (64 << 10), 0
-        with self.metered(), socket.create_connection(("127.0.0.1", self.daemon.port)) as client:
+        with self.metered(), self.connection() as client:
             client.sendall(opening + _chunk(start + b" "))
             while not select.select([client], [], [], 0 if sent < most + MIB else 60)[0]:
                 assert sent < most + MIB, "it waits for more"
@@ -63,6 +68,11 @@ class Capped:
             with HTTPResponse(client) as reply:
                 reply.begin()
                 return _error(reply.status, reply.read())
+
+    def page(self, path):
+        with self.metered():
+            reply = self.owner.http.get(path)
+        return {"code": str(reply.status_code), "message": reply.text}
 
     def check(self, *steps, **flow):
         """The first problem of a Flow."""

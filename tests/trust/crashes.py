@@ -68,8 +68,11 @@ def survive_kills(load, kills):
     with load.running("warm"):  # So that the first kill has every kind of work to lose.
         eventually(lambda: load.done and len(load.counts) == len(set().union(*load.desks)))
     for number in range(kills):
-        with load.running(number):
-            time.sleep(chance.uniform(0.05, 1))
+        with load.running(number) as failed:
+            # By count, so that a slow machine is killed in the midst of as much as a fast one.
+            due = len(load.decisions) + chance.randint(1, 100)
+            while len(load.decisions) < due and not failed.wait(chance.uniform(0, 0.02)):
+                pass
             load.kill()
         load.daemon.start()
         if chance.random() < 0.2:  # Once more, while it takes up what the last one left.

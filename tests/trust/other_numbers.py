@@ -1,0 +1,107 @@
+"""The numbers under "Limits" that have no case in `stated_limits.py`, quoted from their pages."""
+
+# Tried by a test that has the parts for it: by a part of its name.
+ELSEWHERE = {
+    "limits": {
+        "behind | 1,000": "a_reader_that_falls_too_far_behind",
+        "from 16 for": "a_members_secret_hides_nothing",
+        "unread | 5 minutes": "a_slow_caller_does_not_keep_its_connection",
+    },
+    "connections": {"first 36 MiB": "an_endless_reply_is_cut_off"},
+    "documents": {"50 times": "a_template_cannot_repeat_a_sealed_value"},
+    "engine": {
+        "turn | 12": "sub_agents_and_loops_are_bounded",
+        "40,000 bytes": "a_commands_output_keeps_both_ends",
+    },
+    "flows": {"each other 5 deep": "a_loop_that_fans_out_is_cut_short"},
+    "goals": {"3 tries": "a_planner_has_three_tries"},
+    "hub": {"45 s": "a_slow_or_endless_upstream", "4 MiB": "a_slow_or_endless_upstream"},
+    "projects": {
+        "upload | 100 MB": "a_huge_file_is_named",
+        "diff | 2 MB": "a_long_diff_says_that_it_is_cut",
+        "4,096 characters": "projects/test_proxy",
+    },
+    "relay": {
+        "10 s each": "silence_ends_a_handshake",
+        "32 KiB, in 64 records": "junk_is_refused_at_once",
+        "256 from one address": "one_address_has_only_so_many_unfinished_handshakes",
+        "4,096 in all": "unfinished_handshakes_in_all",
+        "2,048, of which 512 from one address, and 256": "visitors_of_one_server_take_nothing",
+        "64 from one address, 10,000": "relay/test_caps",
+    },
+    "sandbox": {"16 GB": "a_program_cannot_raise_its_limits"},
+    "tasks": {
+        "at once | 4": "a_job_that_an_approval_wakes_waits_for_a_place",
+        "to agent | 5": "no_job_passes_its_caps",
+        "3 levels": "no_job_passes_its_caps",
+    },
+}
+
+# Nothing is refused: how long a thing lasts, how much of it is kept or shown, or a plain fact.
+NO_REFUSAL = {
+    "limits": [
+        "7 days",
+        "1 day",
+        "challenge | 5 minutes",
+        "30 days",
+        "50 seconds",
+        "413",
+        "422",
+        "429",
+    ],
+    "approving": ["newest 50", "mid-2024", "127.0.0.1"],
+    "audit": ["32 KiB", "30 days"],
+    "chats": ["3.75 MB", "last 200,000", "awake | 8"],
+    "connections": ["100,000 characters", "Microsoft 365"],
+    "cli": ["exit 0", "newest 1,000"],
+    "connect": ["256 requests"],
+    "engine": ["100,000 bytes"],
+    "files": ["20 pages", "262,144", "2,000 files or 32 MB"],
+    "flows": ["last 100", "100 times", "30 days", "503"],
+    "https": ["HTTP-01", "50 new", "port 443"],
+    "importing": ["15% is 0.15", "01234"],
+    "oauth": ["last 1,000"],
+    "presets": ["1250"],
+    "projects": ["1 MB; 5,000 entries", "1 MB of output", "SHA-256"],
+    "providers": ["100,000 characters"],
+    "publishing": ["20 newest", "64 KB and 1,000 lines, 256 KB"],
+    "records": ["16,000 records"],
+    "relay": ["/64"],
+    "research": ["20,000 characters", "50,000 given", "2,000 from", "30 days"],
+    "rules": ["72 hours"],
+    "sandbox": ["Linux 5.14"],
+    "hub": ["22.21"],
+    "team": ["72 hours"],
+    "web-pages": ["HTTP/1.1"],
+}
+
+# No test goes past these. Most take gigabytes, minutes of waiting, or many running providers.
+UNTRIED = {
+    "agents": ["100, and 20,000"],
+    "audit": ["20,000 rows"],
+    "chats": ["50 waiting", "32 MB", "16 for each"],
+    "connections": ["characters; 45 seconds"],
+    "devices": ["8 GB", "20 computers"],
+    "documents": ["10,000; 1,000", "50 MB"],
+    "engine": ["turn | 300", "2 minutes", "20 MB, or 3.75 MB"],
+    "files": ["10 GB", "512 MB"],
+    "flows": ["1,000 runs"],
+    "goals": ["40 steps"],
+    "https": ["2,048 connections"],
+    "modules": ["15 s", "5 minutes", "5 s", "256 KiB"],
+    "oauth": ["16 KiB and has 10 s"],
+    "projects": [
+        "1,000; 10,000",
+        "200,000 changed",
+        "2 GB",
+        "20,000 branches",
+        "100 MB packed",
+        "5,000 commits",
+        "2,000 files",
+        "32 at once",
+        "1,024 each",
+    ],
+    "providers": ["24 MB"],
+    "publishing": ["32 deep", "1 GB"],
+    "tasks": ["10,000 for each", "50 under", "merge | 3"],
+}
