@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down test lint format bench soak lock generate
+.PHONY: up down test lint format bench soak lock generate fixture
 
 up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
 	@$(BIN)/vyre up $(ARGS)
@@ -26,6 +26,10 @@ bench: .venv/dev.stamp
 generate: .venv/dev.stamp  ## Write docs/who-may-call/ and the JSON Schema of a Flow again.
 	$(BIN)/python -m tests.e2e.who_may_call
 	$(BIN)/python -m tests.flows.schema
+
+fixture: .venv/dev.stamp  ## Keep a home in the present formats, for every later Vyre to open.
+	@$(BIN)/python -m vyre_adapters.sessions.install .tools/providers
+	$(BIN)/python -m tests.upgrades.fixture
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -10,11 +10,15 @@ import msgspec
 
 from vyre_kernel.errors import CannotStart
 from vyre_kernel.home import write_durably
+from vyre_proof.versions import newer
+
+FORMAT = 1
 
 
 class Settings(msgspec.Struct):
     port: int = 7420
     url: str | None = None  # None follows the port: http://localhost:PORT.
+    format: int = FORMAT
 
     @property
     def address(self) -> str:
@@ -24,7 +28,9 @@ class Settings(msgspec.Struct):
     def load(cls, home: Path) -> "Settings":
         path = home / "settings.json"
         try:
-            settings = msgspec.json.decode(path.read_text("utf-8-sig"), type=cls)
+            if refusal := newer(text := path.read_text("utf-8-sig"), str(path), FORMAT):
+                raise CannotStart(refusal)
+            settings = msgspec.json.decode(text, type=cls)
         except FileNotFoundError:
             return cls()
         except ValueError as error:

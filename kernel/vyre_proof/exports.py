@@ -7,7 +7,9 @@ import msgspec
 from vyre_proof import Unverified, checkpoints
 from vyre_proof.checkpoints import Checkpoint, LogKey
 from vyre_proof.events import BadEvent, History
+from vyre_proof.versions import newer
 
+FORMAT = 1
 _EVENT = b'{"hash":"%b","event":%b,"data":%b}\n'
 _FRAME = len(_EVENT % (b"0" * 64, b"", b"")) - 1
 
@@ -70,6 +72,8 @@ def check(lines: Iterable[bytes], key: LogKey, known: Checkpoint | None = None) 
 
 
 def _ending(line: bytes, events_before: int) -> str:
+    if not events_before and (refusal := newer(line, "the export", FORMAT)):
+        raise Unverified(refusal.removesuffix("."))
     try:
         return msgspec.json.decode(line, type=_Ending).checkpoint
     except (ValueError, RecursionError):

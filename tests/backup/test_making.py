@@ -4,10 +4,11 @@ import sqlite3
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
 
-from tests.harness.daemon import eventually
+from tests.harness.daemon import BIN, Daemon, eventually
 from tests.harness.files import fetch, put
 from tests.harness.space import LocalSpace
 from tests.harness.team import invite
@@ -35,6 +36,18 @@ def begin_download(owner):
     bulk = owner.daemon.home / "data/bulk"
     bulk.write_bytes(os.urandom(1 << 20) * 40)
     return owner.http.stream("POST", "/v1/call/backup.download", json={})
+
+
+def pair(laptop, owner):
+    """Gives what `vyre login` remarks."""
+    command = [BIN / "vyre", "login", owner.daemon.url]
+    with Popen(command, env=laptop.environment, stdout=DEVNULL, stderr=PIPE, text=True) as login:
+        try:
+            link = login.stderr.readline().split()[-1]
+            owner.do("team.pair", request=link.rpartition("/")[2])
+            return login.communicate(timeout=60)[1]
+        finally:
+            login.kill()
 
 
 def test_only_an_owner_in_person_sets_up_or_makes_one(space):
@@ -164,3 +177,23 @@ def test_a_missing_file_is_named_and_a_damaged_database_replaces_no_good_backup(
     owner.call("backup.run")
     assert "The database is damaged" in made(owner, 2)[0]["error"]
     assert [str(file) for file in (space.home / "backups").iterdir()] == [good["file"]]
+
+
+def test_a_cli_elsewhere_downloads_one_and_later_asks_its_person_about_the_restore(tmp_path):
+    with Daemon(tmp_path / "home") as daemon:
+        owner = daemon.start().set_up()
+        key, laptop = set_up_backups(owner), Daemon(tmp_path / "laptop")
+        pair(laptop, owner)
+        saved = json.loads(laptop.vyre("backup", "-o", tmp_path, "--json").stdout)["file"]
+        laptop.vyre("log", "verify")
+        daemon.stop()
+        with restored(tmp_path / "there", saved, key) as there:
+            there.port = daemon.port
+            there.start()
+            assert laptop.vyre("vault", "list", check=False).returncode == 1
+            owner.sign_in()
+            laptop.vyre("logout")
+            assert "new epoch" in pair(laptop, owner)
+            assert "new epoch" in laptop.vyre("log", "verify", check=False).stderr
+            laptop.vyre("log", "trust", "--yes")
+            laptop.vyre("log", "verify")

@@ -124,7 +124,7 @@ def test_another_sort_of_file_is_not_taken_for_a_backup(old, tmp_path):
 
 def test_a_newer_format_is_refused_before_anything_is_in_place(old, tmp_path, tmp_path_factory):
     newer = with_content(old, "backup.json", b'{"format": 2}')
-    assert "backup format 2" in refusal(tmp_path, newer, old.key)
+    assert "newer Vyre (format 2" in refusal(tmp_path, newer, old.key)
     database = tmp_path_factory.mktemp("newer") / "vyre.db"
     database.write_bytes(old.inside["data/vyre.db"][1])
     with closing(sqlite3.connect(database)) as db, db:

@@ -27,10 +27,10 @@ class Service:
     A body is bytes, a JSON value, or an iterator of bytes to stream.
     """
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, port=0):
         self.requests = []
         self.answer = lambda request: (200, {"ok": True})
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.service = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)

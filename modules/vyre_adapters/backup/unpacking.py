@@ -16,16 +16,13 @@ import pyrage
 
 from vyre_adapters.backup import layout
 from vyre_kernel.contract import Invalid, limits
+from vyre_proof.versions import newer
 
 _AGE = b"age-encryption.org/v1\n"
 _NEEDED = frozenset({layout.DATABASE, layout.HEAD, "keys/seal.key", "keys/log.key"})
 _NOT_A_BACKUP = "That file is not a Vyre backup."
 _DAMAGED = "That backup is cut short or was altered. Copy it again, or use another."
 _ZEROS = bytes(layout.CHUNK)
-
-
-class _Version(msgspec.Struct):
-    format: int
 
 
 class _Member(tarfile.TarInfo):
@@ -106,12 +103,9 @@ def _manifest(tar: tarfile.TarFile) -> layout.Manifest:
     if not (first and first.name == layout.MANIFEST and first.isreg()):
         raise Invalid(_NOT_A_BACKUP)
     text = _content(tar, first).read(layout.CHUNK)
+    if refusal := newer(text, "That backup", layout.FORMAT):
+        raise Invalid(refusal)
     try:
-        if (found := msgspec.json.decode(text, type=_Version).format) > layout.FORMAT:
-            raise Invalid(
-                f"That backup was made by a newer Vyre (backup format {found}; this one reads up"
-                f" to {layout.FORMAT}). Upgrade Vyre."
-            )
         return msgspec.json.decode(text, type=layout.Manifest)
     except (ValueError, RecursionError):
         raise Invalid(_NOT_A_BACKUP) from None

@@ -15,6 +15,7 @@ from msgspec import Meta, Raw, Struct
 from vyre_adapters.devices import certificates, messages
 from vyre_adapters.devices.line import Line
 from vyre_kernel.contract import Invalid, Unavailable, fingerprint, write_durably
+from vyre_proof.versions import newer
 
 _DIAL_SECONDS = 15
 _ANSWER_SECONDS = 30
@@ -47,17 +48,22 @@ class Membership(Struct):
     """A home that has this file is a device."""
 
     FILE: ClassVar[str] = "device.json"
+    FORMAT: ClassVar[int] = 1
 
     server: Server
     device: str
     name: str
     person: str
     url: str
+    format: int = FORMAT
 
     @classmethod
     def load(cls, home: Path) -> "Membership":
         try:
-            return msgspec.json.decode((home / cls.FILE).read_text("utf-8-sig"), type=cls)
+            text = (home / cls.FILE).read_text("utf-8-sig")
+            if refusal := newer(text, str(home / cls.FILE), cls.FORMAT):
+                raise Invalid(refusal)
+            return msgspec.json.decode(text, type=cls)
         except ValueError as error:
             raise Invalid(f"{home / cls.FILE} is damaged ({error}). Run `vyre leave`.") from None
 

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,8 +14,10 @@ from vyre_adapters.sessions.drivers.base import Command, Interrupt, State, Stop
 from vyre_adapters.sessions.frames import Frame
 from vyre_adapters.sessions.interface import Answer, Batch, Turn
 from vyre_adapters.sessions.providers import driver_for
-from vyre_kernel.contract import TooLarge
+from vyre_kernel.contract import TooLarge, Unavailable
+from vyre_proof.versions import newer
 
+FORMAT = 1  # Of a spool. A keeper outlives the daemon that started it, and so an upgrade.
 START_SECONDS = 120.0  # A provider that says nothing for this long while starting is ended.
 INTERRUPT_SECONDS = 10.0  # So is one that has not ended its turn this long after an interrupt.
 TURN_BYTES = 24 << 20
@@ -32,6 +34,13 @@ class Start(Struct):
 
     state: State
     frames: list[Frame]  # The end of whatever the last process left unfinished.
+    format: int = FORMAT
+
+
+def read_start(line: bytes) -> Start:
+    if refusal := newer(line, "A running chat's spool", FORMAT):
+        raise Unavailable(refusal)
+    return msgspec.json.decode(line, type=Start)
 
 
 class Attached:
@@ -53,10 +62,11 @@ class Attached:
                 reader, writer = await asyncio.open_unix_connection(address, limit=TURN_BYTES)
         except (FileNotFoundError, ConnectionError):
             return None
-        with suppress(ConnectionError, asyncio.IncompleteReadError):
-            start = msgspec.json.decode(await reader.readuntil(), type=Start)
+        with ExitStack() as failing, suppress(ConnectionError, asyncio.IncompleteReadError):
+            failing.callback(writer.close)
+            start = read_start(await reader.readuntil())
+            failing.pop_all()
             return cls(folder, reader, writer, start)
-        writer.close()
         return None
 
     def follow(self, cursor: Cursor | None) -> None:
@@ -191,7 +201,10 @@ class Attached:
 
 
 async def alive(folder: Path) -> bool:
-    session = await Attached.connect(folder)
+    try:
+        session = await Attached.connect(folder)
+    except Unavailable:  # It runs, in a newer format.
+        return True
     if session:
         await session.detach()
     return session is not None
