@@ -79,9 +79,9 @@ class _Server(uvicorn.Server):
         self._space.wind_down()
 
 
-def main() -> None:
+def options_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("vyred", description="Vyre's daemon. `vyre up` starts it.")
-    parser.add_argument("--home", type=Path, required=True)
+    parser.add_argument("--home", type=Path, required=True, help="the folder of data and keys")
     parser.add_argument("--port", type=int, help="0 picks a free one")
     parser.add_argument("--url", help="the address that people use; empty for localhost")
     parser.add_argument("--recover", action="store_true", help="start a new epoch, and exit")
@@ -89,7 +89,11 @@ def main() -> None:
     parser.add_argument("--log-to-file", action="store_true", help="log to vyred.log in the home")
     parser.add_argument("--report-fd", type=int, help="write one JSON line here, ready or not")
     parser.add_argument("--join", metavar="NAME", help="become a device, by the code on stdin")
-    options = parser.parse_args()
+    return parser
+
+
+def main() -> None:
+    options = options_parser().parse_args()
 
     def report(outcome: JsonObject) -> None:
         if options.report_fd is not None:
@@ -163,7 +167,7 @@ async def _serve(home: Home, options: argparse.Namespace, log: DaemonLog, report
     with _listening(home, options, report) as (settings, listeners, ready):
         modules = registry.installed_modules()
         async with open_space(home, settings.address, modules) as space:
-            log.scrubber = space.vault.for_daemon_log
+            log.scrubber = space.scrubber
             app = App(Door(space), settings.port)
             server = _Server(app, space, ready)
             async with space.running(modules):

@@ -108,10 +108,7 @@ class Door:
             raise Invalid(f"Send {tool.name} to /v1/{route}/{tool.name}.")
         arguments = _parse(tool, raw)
         parsed = tool.input.parse(arguments)
-        recorded = tool.input.record(parsed)
-        if own := call.scrubber.find_personal(recorded):  # The log would keep it as it is.
-            raise Invalid(f"arguments: they hold the value of your secret {own}. Take it out.")
-        asked.arguments = call.recorded = recorded
+        asked.arguments = call.recorded = tool.input.record(parsed)
         touched = tool.fixed_needs
         if not touched and (touched := tuple(await self._find_needs(call, parsed))):
             needs, verdict = (*needs, *touched), None
@@ -138,7 +135,7 @@ class Door:
                 raise Conflict(f"Idempotency-Key: this request was held, as {earlier['hold']}.")
             result = await self._handle(call, parsed, verdict, nested)
             if isinstance(result, dict):
-                stored = call.scrubber.encode(result)[1]
+                stored = self.space.scrubber.encode(result)[1]
                 await self._repeats.remember(call, request, result=stored)
             return await self._answer(call, result, needs)
 
@@ -213,7 +210,7 @@ class Door:
                 return stands(now) and (verdict.effect is Effect.ALLOW or verdict.exhausted)
 
             return Reply(call.decision, stream=streams.guard(space, call, result, still_allowed))
-        clean, encoded = call.scrubber.encode(cast(JsonObject, result))
+        clean, encoded = space.scrubber.encode(cast(JsonObject, result))
         return Reply(call.decision, encoded, clean)
 
     async def _ask(
@@ -253,7 +250,7 @@ class Door:
         if not isinstance(failure, VyreError):
             structlog.get_logger().error("a tool failed", decision=decision, exc_info=failure)
             failure = Broken(f"It failed inside Vyre. The daemon's log has it as {decision}.")
-        failure.args = (work.scrubber.text(str(failure)),)
+        failure.args = (space.scrubber.text(str(failure)),)
         facts: JsonObject = {"tool": asked.tool, "arguments": asked.arguments}
         if isinstance(failure, NotFound):
             if not nested:

@@ -29,7 +29,7 @@ async def guard(
                             return
                         need, value = found
                         if need is None or call.may(need):
-                            yield call.scrubber.encode(value)[1]
+                            yield space.scrubber.encode(value)[1]
                         item = asyncio.ensure_future(anext(items, None))
             finally:
                 item.cancel()

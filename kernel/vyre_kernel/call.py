@@ -66,7 +66,7 @@ class ModuleWork(Work):
     def __init__(
         self, space: "Space", module: str, db: Transaction, chain: Chain, decision: str = ""
     ) -> None:
-        super().__init__(db, space.vault.scrubber_for(chain), chain, decision, space.clock())
+        super().__init__(db, space.scrubber, chain, decision, space.clock())
         self._space, self.module = space, module
 
     def use(self, service: type[S]) -> S:

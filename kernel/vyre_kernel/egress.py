@@ -30,7 +30,7 @@ class Permit:
         self.private = route.private or evident
         # Whether the host may turn out to be at an address. Connect to no other.
         self.admits: Callable[[str], bool] = _is_address if self.private else is_public
-        self.scrubber: Scrubber = vault.scrubber_for(call.chain, route.secrets)
+        self.scrubber: Scrubber = call.scrubber
         self.repeatable = call.tool.kind is Kind.READ  # Whether sending twice would be harmless.
 
     def fill(self, setting: str) -> str:

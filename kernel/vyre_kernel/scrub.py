@@ -43,19 +43,21 @@ class _Matcher:
 
 
 class Scrubber:
-    """It also finds what `team` does, and first, so its own values cannot probe the team's."""
-
-    def __init__(self, team: "Scrubber | None" = None) -> None:
-        self.team = team or self
-        self._layers = (team, self) if team else (self,)
-        self._matcher: _Matcher | None = None
+    def __init__(self) -> None:
+        self._matchers: list[_Matcher] = []
         self._openings: dict[str, list[str]] = {}  # Each form, under each of its short beginnings.
         self._longest = 0
 
-    def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
-        """Replaces what is known with these (name, value) pairs."""
-        forms = {form.encode(): name for name, value in secrets for form in _forms(value)}
-        self._matcher = _Matcher(forms) if forms else None
+    def learn(self, *ranks: Iterable[tuple[str, str]]) -> None:
+        """Replaces what is known with these (name, value) pairs.
+
+        A rank is looked for only once those before it are gone, so it cannot probe their values.
+        """
+        known = [
+            {f.encode(): name for name, value in rank for f in _forms(value)} for rank in ranks
+        ]
+        forms = [form for names in known for form in names]
+        self._matchers = [_Matcher(names) for names in known if names]
         self._openings, self._longest = {}, max(map(len, forms), default=0)
         for form in map(bytes.decode, forms):
             for length in range(1, SECRET_MIN_LENGTH + 1):
@@ -63,22 +65,15 @@ class Scrubber:
 
     def find(self, raw: bytes) -> str | None:
         """The name of a secret that `raw` holds, plainly or as part of a JSON string."""
-        for layer in self._layers:
-            if layer._matcher and (name := layer._matcher.find(raw)):
+        for matcher in self._matchers:
+            if name := matcher.find(raw):
                 return name
         return None
 
-    def find_personal(self, value: object) -> str | None:
-        """The name of a secret in a JSON value that the team's scrubber would let through."""
-        if self.team is self or self._matcher is None:
-            return None
-        return self._matcher.find(self.team.encode(value)[1])
-
     def text(self, text: str) -> str:
-        matchers = [layer._matcher for layer in self._layers if layer._matcher]
-        if not matchers or self.find(raw := text.encode(errors="replace")) is None:
+        if not self._matchers or self.find(raw := text.encode(errors="replace")) is None:
             return text
-        for matcher in matchers:
+        for matcher in self._matchers:
             raw = matcher.replace(raw)
         return raw.decode()
 
@@ -88,15 +83,11 @@ class Scrubber:
         Put that end in front of the next piece.
         """
         clean = self.text(text)
-        start = min([layer._opening_in(clean) for layer in self._layers])
-        return clean[:start], clean[start:]
-
-    def _opening_in(self, text: str) -> int:
-        for start in range(max(len(text) - self._longest, 0), len(text)):
-            forms = self._openings.get(text[start : start + SECRET_MIN_LENGTH], ())
-            if forms and any(form.startswith(text[start:]) for form in forms):
-                return start
-        return len(text)
+        for start in range(max(len(clean) - self._longest, 0), len(clean)):
+            forms = self._openings.get(clean[start : start + SECRET_MIN_LENGTH], ())
+            if forms and any(form.startswith(clean[start:]) for form in forms):
+                return clean[:start], clean[start:]
+        return clean, ""
 
     def value(self, value: T) -> T:
         """A JSON value with every secret replaced by its placeholder."""

@@ -99,8 +99,7 @@ class Space:
 
     def work(self, chain: Chain = NOBODY, decision: str = "", *, writable: bool = True) -> Work:
         """For `async with`: commits at the end, or rolls back on an error."""
-        scrubber = self.vault.scrubber_for(chain)
-        return Work(self.transaction(writable), scrubber, chain, decision, self.clock())
+        return Work(self.transaction(writable), self.scrubber, chain, decision, self.clock())
 
     def tools_for(self, chain: Chain) -> list[Tool]:
         """The tools that exist for this chain."""

@@ -126,9 +126,8 @@ class Work:
         self.db.entries.append(self.entry(event, resource, data))
 
     def entry(self, event: str, resource: str, data: JsonObject) -> Entry:
-        scrubber = self.scrubber.team  # Nobody's own secret takes words out of the log.
-        _, encoded = scrubber.encode({**data, "salt": os.urandom(16).hex()})
-        resource = scrubber.text(resource)
+        _, encoded = self.scrubber.encode({**data, "salt": os.urandom(16).hex()})
+        resource = self.scrubber.text(resource)
         return Entry(self.now, event, self.chain.links, resource, self.decision, encoded)
 
     async def __aenter__(self) -> Self:

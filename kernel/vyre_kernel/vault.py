@@ -3,8 +3,8 @@
 A name such as `ACCOUNT/token` is an account's own. Nobody can type it, since a name has no slash:
 only a module puts it in a route, where it answers to `{{vault:token}}`.
 
-The team's values are scrubbed everywhere. Any member can choose a personal one, so it is scrubbed
-only from that person's own work and from what its host answers. It hides nothing from anybody else.
+Every value is scrubbed everywhere. A personal one, which any member can choose, must therefore be
+longer than a word, is known to be that person's, and is forgotten as soon as it is erased.
 """
 
 import hmac
@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cryptography.exceptions import InvalidTag
 
-from vyre_kernel.chain import Chain
 from vyre_kernel.errors import CannotStart, Conflict, Invalid, NotFound, Outdated, Refused
 from vyre_kernel.kinds import Kind
 from vyre_kernel.limits import MINUTE, PERSONAL_SECRET_MIN_LENGTH
@@ -55,8 +54,6 @@ class Vault:
 
     def __init__(self, seal: Seal, scrubber: Scrubber) -> None:
         self._seal, self._scrubber = seal, scrubber
-        self._personal: dict[str, Scrubber] = {}  # By person.
-        self.for_daemon_log = Scrubber(scrubber)  # It knows everybody's.
         self.current: dict[str, SecretInfo] = {}
         self.used: dict[str, int] = {}  # When each was last sent, to the minute.
         self._values: dict[tuple[str, int], str] = {}  # Earlier versions too: they may still work.
@@ -71,22 +68,12 @@ class Vault:
                 "A secret does not open with keys/seal.key. Put back a matching data/ and keys/."
             ) from None
 
-    def scrubber_for(self, chain: Chain, sending: Iterable[str] = ()) -> Scrubber:
-        """For the chain's work, or for what comes back once these secrets are sent."""
-        owners = [self.current[name].person for name in sending if name in self.current]
-        people = (link for link in (*owners, *chain.links) if link and link.startswith("person:"))
-        if (person := next(people, None)) is None:
-            return self._scrubber
-        if person not in self._personal:
-            self._personal[person] = Scrubber(self._scrubber)
-        return self._personal[person]
-
     def check(self, name: str, value: str, field: str) -> None:
         """Refuses a value that may not be stored under this name. Call it while preparing."""
         if _is_personal(name) and len(value.strip()) < PERSONAL_SECRET_MIN_LENGTH:
             raise Invalid(
                 f"{field}: a secret of your own needs {PERSONAL_SECRET_MIN_LENGTH} characters, as"
-                " it is hidden wherever it stands in your text. Use an app password or a token."
+                " it is hidden from everyone's text. Use an app password or a token."
             )
 
     async def put(
@@ -234,14 +221,10 @@ class Vault:
 
     def _teach(self) -> None:
         known = [(name, value) for (name, _), value in self._values.items()]
-        self._scrubber.learn(one for one in known if not _is_personal(one[0]))
-        personal = [one for one in known if _is_personal(one[0])]
-        self.for_daemon_log.learn(personal)
-        by_person: dict[str, list[tuple[str, str]]] = {person: [] for person in self._personal}
-        for name, value in personal:
-            by_person.setdefault(self.current[name].person or "", []).append((name, value))
-        for person, own in by_person.items():
-            self.scrubber_for(Chain((person,))).learn(own)
+        self._scrubber.learn(
+            [(name, value) for name, value in known if not _is_personal(name)],
+            [(name, value) for name, value in known if _is_personal(name)],
+        )
 
 
 def _is_personal(name: str) -> bool:

@@ -171,7 +171,9 @@ def test_a_members_account_is_theirs_alone_and_reaches_only_the_public_internet(
     assert owner.error("threads.add", account="mine")["message"].startswith("account: ")
     assert member.error("providers.remove", account="models")["code"] == "not_found"
     assert member.call("providers.usage")["usage"] == []
-    assert re.search(r"secret pa_\w+/key", member.error("system.echo", text=own["key"])["message"])
+    assert re.fullmatch(
+        r" {{vault:pa_\w+/key}}\n", owner.call("system.echo", text=own["key"])["text"]
+    )
     for tool, given in (("add", own | {"name": "word"}), ("update", {"account": "mine"})):
         refusal = member.error(f"providers.{tool}", **given | {"key": "invoices"})
         assert refusal["message"].startswith("key: a secret of your own needs 16")

@@ -82,7 +82,7 @@ def test_nobody_gets_another_person_s_secret_sent_or_learns_of_it(
     assert (colleague.approve(held)["state"], len(service.requests)) == ("held", 3)
 
 
-def test_secrets_stay_out_of_replies_and_the_log_when_a_member_gave_the_value(
+def test_secrets_stay_out_for_everyone_when_a_member_gave_the_value(
     founder, colleague, service, name
 ):
     add(founder, name, service, accounts="personal", headers={"X-Key": "{{vault:token}}"})
@@ -91,12 +91,11 @@ def test_secrets_stay_out_of_replies_and_the_log_when_a_member_gave_the_value(
     hidden = colleague.call(f"{name}.me")["body"]["echo"]
     assert hidden.endswith("/token}}")
     assert colleague.do(f"{name}.post")["body"]["echo"] == hidden
-    refusal = colleague.add_agent(name).error("system.echo", text="a-member-s-own-password")
-    assert "hold the value of your secret" in refusal["message"]
+    assert founder.call("system.echo", text="a-member-s-own-password") == {"text": hidden}
     assert b"own-password" not in founder.post("log.export").content
 
 
-def test_a_members_secret_hides_nothing_from_others_and_an_admin_can_end_it(
+def test_a_member_blocks_no_word_and_an_admin_ends_a_longer_block_at_once(
     founder, colleague, service, name
 ):
     add(founder, name, service, accounts="personal", headers={"X-Key": "{{vault:token}}"})
@@ -108,22 +107,16 @@ def test_a_members_secret_hides_nothing_from_others_and_an_admin_can_end_it(
     mail = {"via": "mailbox", "to": [address], "text": "Hello", "reason": "Due"}
     held = founder.ask("gate.request", **mail)
     colleague.do("connections.link", name=name, secrets={"token": address})
-    assert founder.call("gate.get", id=held["id"])["content"]["to"] == [address]
-    assert founder.approve(held)["state"] == "done"
-    assert founder.call("system.echo", text=address) == {"text": address}
-    assert address in str(founder.events()[-5:])
-    colleague.do("connections.link", name=name, secrets={"token": "connections.list"})
-    colleague.call("connections.list")
-    assert "{{vault:" not in str(founder.events()[-3:])
+    assert founder.approve(held)["state"] == "held"  # Its card did not show the recipient.
 
-    hidden = colleague.error("system.echo", text="connections.list")["message"]
+    secret = founder.call("system.echo", text=address)["text"][len("{{vault:") : -2]
     whose = {one["name"]: one["person"] for one in founder.call("vault.list")["personal"]}
-    (secret,) = [one for one in whose if one in hidden]
     assert whose[secret] == colleague.name
     assert colleague.error("vault.revoke", name=secret)["code"] == "not_found"
     founder.do("vault.put", name="the-team-s", value="not-a-personal-one", hosts=[])
     assert founder.error("vault.revoke", name="the-team-s")["code"] == "not_found"
     founder.call("vault.revoke", name=secret)
+    assert founder.approve(held)["state"] == "done"
     assert "error" in colleague.post(f"{name}.me").json() and not service.requests
 
 

@@ -4,10 +4,9 @@ TOKEN = "sk-live-0123456789abcdef"
 ECHO = f"Authorization: Bearer {TOKEN}."
 
 
-def scrubbed(team, personal=()):
-    scrubber = Scrubber(Scrubber())
-    scrubber.team.learn(team)
-    scrubber.learn(personal)
+def scrubbed(*ranks):
+    scrubber = Scrubber()
+    scrubber.learn(*ranks)
     return scrubber.text(ECHO)
 
 

@@ -208,6 +208,7 @@ class Personal(Args):
     """As its placeholder gives it, such as `pa_1234/key`."""
 
 
+# It takes no proof, since the value that it ends may be one that no request can hold.
 @module.tool(kind=Kind.WRITE, resource="vault", person_only=True)
 async def revoke(call: Call, args: Personal) -> JsonObject:
     """Erase a person's own secret at once. Their account stops until they give a new one."""
