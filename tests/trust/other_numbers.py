@@ -77,6 +77,7 @@ NO_REFUSAL = {
 
 # No test goes past these. Most take gigabytes, minutes of waiting, or many running providers.
 UNTRIED = {
+    "backup": ["over 200 folders deep", "plus 512 MB"],
     "agents": ["100, and 20,000"],
     "audit": ["20,000 rows"],
     "chats": ["50 waiting", "32 MB", "16 for each"],

@@ -31,7 +31,7 @@ from vyre_modules.backup.manifest import BACKUP, module
 Every = Literal["never", "hour", "day", "week"]
 
 _CRON = {"hour": "0 * * * *", "day": "0 {} * * *", "week": "0 {} * * SUN"}
-_AT_FIRST = {"every": "day", "hour": 3, "zone": "UTC", "folder": None, "keep": 7}
+_AT_FIRST: JsonObject = {"every": "day", "hour": 3, "zone": "UTC", "folder": None, "keep": 7}
 _SCHEDULE = "schedule"
 
 
