@@ -23,9 +23,8 @@ bench: .venv/dev.stamp
 	@scripts/install-programs wrk
 	$(BIN)/python -m bench $(ARGS)
 
-generate: .venv/dev.stamp  ## Write docs/who-may-call/ and the JSON Schema of a Flow again.
-	$(BIN)/python -m tests.e2e.who_may_call
-	$(BIN)/python -m tests.flows.schema
+generate: .venv/dev.stamp  ## Write docs/reference/ and the JSON Schema of a Flow again.
+	$(BIN)/python -m tests.reference
 
 fixture: .venv/dev.stamp  ## Keep a home in the present formats, for every later Vyre to open.
 	@$(BIN)/python -m vyre_adapters.sessions.install .tools/providers

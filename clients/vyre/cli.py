@@ -101,15 +101,20 @@ def _root(
     """Agents ask, a person signs the exact words, and it goes out once. Begin with `vyre up`."""
 
 
+def root_command() -> TyperGroup:
+    app = typer.Typer(cls=_Words, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_root)
+    root = get_group(app)
+    _finish(root)
+    return root
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     conversion.defer()
-    app = typer.Typer(cls=_Words, context_settings={"help_option_names": ["-h", "--help"]})
-    app.callback()(_root)
-    root = get_group(app)
-    _finish(root)
+    root = root_command()
     if "_VYRE_COMPLETE" in os.environ:
         from typer._completion_classes import completion_init
 

@@ -3,6 +3,7 @@
 import ipaddress
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import idna
@@ -16,9 +17,11 @@ FORMAT = 1
 
 
 class Settings(msgspec.Struct):
-    port: int = 7420
-    url: str | None = None  # None follows the port: http://localhost:PORT.
-    format: int = FORMAT
+    port: Annotated[int, msgspec.Meta(description="Where it listens, on loopback.")] = 7420
+    url: Annotated[
+        str | None, msgspec.Meta(description="Its address, if not `http://localhost:PORT`.")
+    ] = None
+    format: Annotated[int, msgspec.Meta(description="The version of this file.")] = FORMAT
 
     @property
     def address(self) -> str:

@@ -6,18 +6,19 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.e2e import who_may_call
 from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
 from tests.harness.callers import Agent
 from tests.harness.daemon import BIN, Daemon
 from tests.harness.team import code_works, invite, make_group
+from tests.reference import FOLDER, tools
 
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Hello", "reason": "A greeting"}
 
 
 def test_the_table_of_who_may_call_what_is_not_stale(tmp_path):
-    checked_in = {file.name: file.read_text() for file in who_may_call.FOLDER.iterdir()}
-    assert checked_in == who_may_call.tables(tmp_path / "home"), "Run `make generate`."
+    written = dict(tools.pages(tmp_path / "home"))
+    checked_in = {f"tools/{file.name}": file.read_text() for file in FOLDER.glob("tools/*")}
+    assert checked_in == written, "Run `make generate`."
 
 
 def test_removing_a_member_stops_their_agents_streams_and_holds_at_once(founder):

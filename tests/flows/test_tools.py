@@ -4,10 +4,10 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from tests.flows.schema import PUBLISHED
 from tests.harness.daemon import eventually
 from tests.harness.flows import ended, example, only_run, turn_on
 from tests.harness.team import invite
+from tests.reference import FLOW_SCHEMA
 
 ECHO = (
     "[{id: e, call: system.echo, with: {text: '${{ input.word }}'}}]\noutput: ${{ steps.e.text }}"
@@ -31,7 +31,7 @@ def question(person):
 
 def test_the_published_schema_is_current_and_fits_the_examples(founder):
     schema = founder.http.get("/v1/flow.schema.json").json()
-    assert schema == json.loads(PUBLISHED.read_text()), "Run `make generate`."
+    assert schema == json.loads(FLOW_SCHEMA.read_text()), "Run `make generate`."
     for one in founder.call("flows.reference")["examples"]:
         jsonschema_rs.validate(schema, yaml.safe_load(one["text"]))
     assert not jsonschema_rs.is_valid(schema, {"name": "a", "steps": [{"cal": "x"}]})

@@ -4,6 +4,7 @@ import typer
 
 from vyre.replies import JsonObject
 from vyre.shell import calls, output
+from vyre.shell.schemas import argument_lists
 
 _tools = calls.completer("system.tools", "tools", "name")
 
@@ -31,40 +32,7 @@ def _describe(tool: JsonObject) -> None:
         output.print_json(tool)
         return
     output.say(f"{tool['name']} ({tool['kind']})", "", *tool["description"].split("\n"))
-    whole = tool["input"]
-    for choice in whole.get("oneOf", [whole]):
-        schema = _resolve(choice, whole)
-        rows = [
-            (
-                name,
-                _type(field, whole),
-                name in schema.get("required", ()),
-                " ".join(_resolve(field, whole).get("description", "").split()),
-            )
-            for name, field in schema.get("properties", {}).items()
-        ]
+    for rows in argument_lists(tool["input"]):
         output.say("")
         headers = ("argument", "type", "required", "meaning")
         output.table(tool, headers, rows, empty="It names no arguments.")
-
-
-def _resolve(schema: JsonObject | bool, whole: JsonObject) -> JsonObject:
-    if isinstance(schema, bool):
-        return {}
-    defined: JsonObject | bool = whole.get("$defs", {}).get(
-        schema.get("$ref", "").removeprefix("#/$defs/"), {}
-    )
-    return schema if isinstance(defined, bool) else {**defined, **schema}
-
-
-def _type(field: JsonObject | bool, whole: JsonObject, depth: int = 3) -> str:
-    schema = _resolve(field, whole)
-    if depth and (choices := schema.get("anyOf")):
-        kinds = (_type(choice, whole, depth - 1) for choice in choices)
-        return " or ".join(kind for kind in kinds if kind != "null")
-    if "const" in schema or "enum" in schema:
-        return "|".join(map(str, schema.get("enum") or [schema.get("const")]))
-    if depth and schema.get("type") == "array":
-        return f"list of {_type(schema.get('items', {}), whole, depth - 1)}"
-    kind = schema.get("type", "any")
-    return kind if isinstance(kind, str) else " or ".join(kind)
