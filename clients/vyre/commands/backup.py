@@ -42,6 +42,9 @@ def main(
     if context.invoked_subcommand:
         return
     if not calls.call("backup.status")["configured"]:
+        for hold in calls.call("gate.list", state=["held"])["holds"]:
+            if hold["tool"] == "backup.configure":
+                output.fail(f"The recovery key waits for your passkey at {hold['url']}")
         if not (output.at_terminal() and sys.stdin.isatty()):
             output.fail("Backups have no recovery key yet. Make one with `vyre backup setup`.")
         setup()

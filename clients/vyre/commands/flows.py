@@ -81,12 +81,14 @@ def _status(flow: JsonObject) -> str:
 def list_() -> None:
     """List Flows."""
     found = calls.call("flows.list")
+    headers = ["Flow", "State", "Person", "Starts"]
     rows = [
-        (one["name" if one["yours"] else "id"], _status(one), one["person"], one["trigger"] or "")
-        for one in found["flows"]
+        [one["name"], _status(one), one["person"], one["trigger"] or ""] for one in found["flows"]
     ]
-    empty = "There are no Flows. See `vyre flows example`."
-    output.table(found, ("Flow", "State", "Person", "Starts"), rows, empty=empty)
+    if not all(one["yours"] for one in found["flows"]):  # A name finds only a Flow of one's own.
+        headers.insert(0, "Id")
+        rows = [[one["id"], *row] for one, row in zip(found["flows"], rows, strict=True)]
+    output.table(found, headers, rows, empty="There are no Flows. See `vyre flows example`.")
 
 
 @app.command()

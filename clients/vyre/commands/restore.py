@@ -33,5 +33,6 @@ def main(
         f" one, open /recover with {way_in}",
         "  3. Remove again any key, passkey or person that you have removed since.",
         "  4. Settle the requests that may have been sent: `vyre gate list --state unknown`.",
-        "  5. For chats, run `vyre providers install`. Then let agents work: `vyre resume`.",
+        "  5. Computers join again: `vyre leave` there, and a new code from `vyre devices add`.",
+        "  6. For chats, run `vyre providers install`. Then let agents work: `vyre resume`.",
     )

@@ -27,7 +27,7 @@ def frames(chat: str, after: int) -> Iterator[JsonObject]:
 
 
 class Printer:
-    """An agent's words go to standard output, and all else to standard error."""
+    """An agent's words go to standard output, and all else too in a transcript with `messages`."""
 
     def __init__(self, *, messages: bool = False) -> None:
         self._messages = messages
@@ -49,7 +49,7 @@ class Printer:
                 output.say("", f"{frame['author']['name']}:")
                 output.say(*(f"> {line}" for line in frame["text"].split("\n")), "")
             elif remark := _remark(frame):
-                output.note(remark)
+                (output.say if self._messages else output.note)(remark)
 
     def end_line(self) -> None:
         if self._block is not None:
