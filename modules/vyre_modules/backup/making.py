@@ -147,7 +147,8 @@ async def download(call: Call, args: Args) -> Download:
 
     async def hand_over(chunk: bytes) -> None:
         try:
-            await asyncio.wait_for(room.acquire(), STALL_SECONDS)
+            async with asyncio.timeout(STALL_SECONDS):
+                await room.acquire()
         except TimeoutError:
             raise Unavailable("The download stalled.") from None
         chunks.put_nowait(chunk)
