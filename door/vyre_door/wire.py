@@ -111,6 +111,8 @@ async def _send_chunks(
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        if isinstance(chunks, AsyncGenerator):  # Or it would keep what it holds until collected.
+            await chunks.aclose()
     if not tasks[0].cancelled() and (fault := tasks[0].exception()):
         # Too late for an error reply. This cuts the connection, so the reader sees no clean end.
         raise RuntimeError("a reply broke off") from fault
