@@ -6,6 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
 	@$(BIN)/vyre up $(ARGS)
+	@command -v vyre >/dev/null || echo 'For the vyre command in this shell, run: . $(BIN)/activate' >&2
 
 down: .venv/run.stamp
 	@$(BIN)/vyre down
@@ -53,6 +54,7 @@ $(BIN)/uv:
 	@$(BIN)/python -m pip install -q --disable-pip-version-check uv >&2
 
 .venv/run.stamp: requirements.lock pyproject.toml | $(BIN)/uv
+	@echo "Installing Vyre's libraries" >&2
 	@$(BIN)/uv pip install -q -p $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
 	@$(BIN)/uv pip install -q -p $(BIN)/python --no-deps -e .
 	@touch $@

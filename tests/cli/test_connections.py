@@ -45,3 +45,10 @@ def test_a_notice_is_added_tested_and_removed(cli, service):
     assert notice["id"] in cli.vyre("notices", "list").stdout
     cli.vyre("notices", "remove", notice["id"])
     assert cli.owner.call("notices.list")["notices"] == []
+
+
+def test_an_api_that_was_added_by_command_can_be_tested(cli, service):
+    operations = ["--operation", "orders read GET /orders", "--test", "orders"]
+    approve(cli, "connections", "add", "http", "tested", "--base-url", service.url, *operations)
+    assert "tested works" in cli.vyre("connections", "test", "tested").stdout
+    assert [request.target for request in service.requests] == ["/orders"]

@@ -138,6 +138,9 @@ def http(
     basic: Annotated[
         str | None, typer.Option(help="A user name. Its password is asked for.")
     ] = None,
+    test: Annotated[
+        str | None, typer.Option(help="The read that `vyre connections test` calls.")
+    ] = None,
     people: People = None,
     private: Private = False,
     ca: Authority = None,
@@ -175,6 +178,7 @@ def http(
         base_url=base_url,
         headers=sent,
         operations=declared,
+        test=test,
         secrets={secret: inputs.secret(f"Value of {secret}") for secret in sorted(new)},
     )
 
