@@ -9,15 +9,18 @@ import json
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
+from pyrage import x25519
+
 from tests.harness.callers import Caller
 from tests.harness.chats import Chat, add_account, install_providers
-from tests.harness.daemon import Daemon, eventually
+from tests.harness.daemon import eventually
 from tests.harness.files import put
 from tests.harness.flows import ended, example, turn_on
 from tests.harness.git import GitServer
 from tests.harness.jobs import JobModels, finish, reaches
 from tests.harness.models import Say, Shell, Tool, Write
 from tests.harness.oauth import OutsideAi
+from tests.harness.packages import Shelf
 from tests.harness.service import Service
 from tests.harness.smtp import MailServer
 from tests.harness.team import invite, make_group, new_code
@@ -263,6 +266,10 @@ def _past(space, things):
     rejected = assistant.ask("gate.request", via="work", subject=LONG, **mail)
     owner.call("gate.reject", id=rejected["id"], note="The price is last year's.")
     things.rejected = rejected["id"]
+    things.recipient = str(x25519.Identity.generate().to_public())
+    owner.do("backup.configure", recipient=things.recipient)
+    owner.call("backup.run")
+    eventually(lambda: owner.call("backup.status")["newest"])
 
 
 def _holds(space, things):
@@ -306,6 +313,8 @@ def _holds(space, things):
         "research": owner.ask("web.enable", hosts=["news.example.com"]),
         "address": owner.ask("expose.add", name="vyre.example.com", certificate=False),
         "computer": owner.ask("devices.allow_chats"),
+        "module": owner.ask("modules.approve", name="stock"),
+        "backup": owner.ask("backup.configure", recipient=things.recipient, keep=3),
         "log": owner.ask("log.retain", days=365),
     }
 
@@ -317,7 +326,9 @@ def furnished(folder):
             stack.enter_context(stand_in())
             for stand_in in (JobModels, MailServer, Upstream, Service, Service)
         )
-        space = stack.enter_context(Daemon(folder / "home"))
+        shelf = Shelf(folder)
+        shelf.install("stock")
+        space = stack.enter_context(shelf.daemon)
         space.owner, space.things = space.start().set_up(), SimpleNamespace()
         space.models, space.mail, space.wiki, space.shop = models, mail, wiki, shop
         (folder / "git").mkdir()
