@@ -105,7 +105,6 @@ def test_a_person_joins_by_the_link_that_the_page_makes(founder, browsers):
     expect(theirs.locator("#recovery-code")).to_have_text(re.compile(r"(\w{4}-){7}"))
     theirs.goto("/account")
     expect(theirs.get_by_text("Client · Guest")).to_be_visible()
-    look(theirs, "team-account")
 
     page.goto("/team/groups")
     page.get_by_role("button", name="New group").click()
@@ -125,10 +124,8 @@ def test_a_person_joins_by_the_link_that_the_page_makes(founder, browsers):
     page.locator("#share").get_by_role("button", name="Share").click()
     approve_in_dialog(page)
     page.goto("/team")
-    look(page, "team-people")
     page.get_by_role("link", name="Client").click()
     expect(page.get_by_text("Clients may view")).to_be_visible()
-    look(page, "team-person")
     page.get_by_role("button", name="Recover account").click()
     approve_in_dialog(page)
     theirs.goto("/")
@@ -149,14 +146,12 @@ def test_a_rule_made_on_the_page_holds_a_call_and_is_explained(owner, admin, bro
     page.get_by_role("button", name="Add the rule").click()
     approve_in_dialog(page)
     expect(page.locator(".entry").get_by_text("so must 1 of Finance")).to_be_visible()
-    look(page, "rules")
     decision = agent.post("system.echo", {"text": "long"}).json()["decision"]
     page.get_by_role("button", name="Pause all agents").click()
     page.locator("#confirmation .danger").click()
     expect(page.get_by_text("Agents are paused.")).to_be_visible()
     page.goto(f"/why/{decision}")
     expect(page.get_by_text('the rule "Long echoes" applies')).to_be_visible()
-    look(page, "rules-why")
     assert "The role owner gave read on everything." in owner.daemon.vyre("why", decision).stdout
 
     owner.do("rules.add", name="Nothing", effect="never", kinds=["read", "write", "admin"])
@@ -225,7 +220,6 @@ def test_a_cli_logs_in_by_matching_words_works_and_logs_out(founder, browsers, t
             )
             page = browsers.signed_in(admin, link)
             expect(page.locator(".team-words")).to_have_text(words.strip())
-            look(page, "team-pair")
             page.get_by_role("button", name="The words match").click()
             approve_in_dialog(page)
             assert "as Remote" in login.communicate(timeout=60)[0]

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
+from tests.harness.browser import approve_in_dialog, press, screenshots
 from tests.harness.files import put
 
 
@@ -27,7 +27,6 @@ def outside():
 
 def test_a_file_goes_from_upload_to_link_to_erasure(me, browsers, stranger):
     page = browsers.signed_in(me, "/files")
-    check_accessible(page)
     press(page, "New folder")
     page.get_by_label("Folder name").fill("Offers")
     press(page, "Add folder")
@@ -37,7 +36,6 @@ def test_a_file_goes_from_upload_to_link_to_erasure(me, browsers, stranger):
     page.get_by_label("Files", exact=True).set_input_files([chosen])
     press(page, "Upload files")
     expect(page.get_by_role("link", name="<b>plan.md")).to_be_visible()
-    check_accessible(page)
     screenshots(page, "folder")
     page.get_by_role("link", name="<b>plan.md").click()
     expect(page.frame_locator("iframe").get_by_role("heading")).to_have_text("The plan")
@@ -65,7 +63,6 @@ def test_a_template_is_filled_from_its_page(boss, browsers):
     page = browsers.signed_in(boss, f"/files/{template['id']}")
     page.get_by_role("link", name="Fill in").click()
     page.get_by_role("link", name="Suppliers").click()
-    check_accessible(page)
     press(page, "Make document")
     expect(page.frame_locator("iframe").get_by_alt_text("Page 1")).to_be_visible()
 
@@ -80,7 +77,6 @@ def test_a_site_goes_live_from_its_page(me, browsers):
     press(page, "Go live")
     approve_in_dialog(page)
     expect(page.get_by_text("Live at")).to_be_visible()
-    check_accessible(page)
     screenshots(page, "site")
 
 

@@ -25,7 +25,6 @@ def look(page, name):
 
 def test_a_flow_is_written_signed_started_answered_and_resumed_in_the_browser(owner, page):
     page.goto("/flows")
-    look(page, "empty")
     page.get_by_role("link", name="chase-invoices").click()
     editor = page.get_by_label("The Flow, as YAML")
     editor.fill(FLOW.replace("system.echo", "system.ecko"))
@@ -50,14 +49,12 @@ def test_a_flow_is_written_signed_started_answered_and_resumed_in_the_browser(ow
 
     page.goto("/")
     expect(page.get_by_role("heading", name="Welcome <b>Client</b>?")).to_be_visible()
-    look(page, "question")
     press(page, "Go ahead")
     expect(page.locator(".mail-text")).to_have_text("Welcome!")
     page.goto(run)
     (hold,) = owner.call("gate.list", state="held")["holds"]
     owner.call("gate.reject", id=hold["id"], note="Too soon")
     expect(page.locator(".banner")).to_have_text("It was rejected: Too soon")
-    look(page, "run")
     page.goto("/")
     page.get_by_role("link", name="Open the run").click()
     press(page, "Resume")
@@ -67,6 +64,5 @@ def test_a_flow_is_written_signed_started_answered_and_resumed_in_the_browser(ow
     for view, words in (("/runs", "by hand"), ("", "Side by side"), ("/versions", "wait: 2d")):
         page.goto(f"/flows/welcome{view}")
         expect(page.locator("main")).to_contain_text(words)
-        look(page, f"flow{view[1:]}")
     page.goto("/flows")
     expect(page.locator("main")).to_contain_text("Newer draft")

@@ -11,7 +11,6 @@ def look(page, name):
 def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_server, open_bench):
     git_server.store_token(owner)
     page.goto("/projects")
-    look(page, "projects-empty")
     press(page, "Clone a repository")
     page.get_by_label("Repository address").fill(git_server.url)
     page.get_by_label("Access token").select_option("git")
@@ -30,9 +29,7 @@ def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_serve
     bench.write(path="mistake", text="oops\n")
     bench.snapshot(label="Make a mistake")
     page.reload()
-    look(page, "project")
     page.get_by_role("link", name="Workspace").click()
-    look(page, "workspace")
     press(page, "Undo Make a mistake")
     expect(page.locator(".projects-diff")).to_have_count(1)
     press(page, "Merge")
@@ -43,7 +40,6 @@ def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_serve
     held = owner.ask("projects.push", project=project, reason="The greeting is ready")
     page.goto(held["url"])
     expect(page.locator(".added").first).to_contain_text("<script>alert(1)</script>U+202E")
-    look(page, "push-card")
     press(page, "Approve")
     expect(page.locator(".hold .badge.good", has_text="Done")).to_be_visible()
     assert git_server.tip() == owner.call("projects.get", project=project)["commits"][0]["id"]
@@ -54,11 +50,9 @@ def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_serve
     press(page, "Review")
     approve_in_dialog(page)
     expect(page.get_by_role("button", name="Revoke registry.npmjs.org")).to_be_visible()
-    look(page, "project-settings")
     for name in ("Files", "src", "app.py"):
         page.get_by_role("link", name=name, exact=True).last.click()
     expect(page.locator(".projects-file")).to_contain_text("<script>")
-    look(page, "project-file")
 
 
 def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, service):
@@ -67,7 +61,6 @@ def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, 
     press(page, "Turn on")
     approve_in_dialog(page)
     expect(page.get_by_role("button", name="Turn off")).to_be_visible()
-    look(page, "research")
     page.get_by_role("link", name="SearXNG").click()
     page.get_by_label("Address").fill(service.url)
     press(page, "Add connection")
@@ -81,7 +74,6 @@ def test_research_is_turned_on_and_a_held_address_is_shown(page, daemon, owner, 
     url = f"{service.url}/?clients=42"
     page.goto(owner.add_agent(tools=["web.fetch"]).ask("web.fetch", url=url)["url"])
     expect(page.locator(".hold code").first).to_have_text(url)
-    look(page, "fetch-card")
 
     assert "searxng" in daemon.vyre("connections", "list").stdout
     page.goto("/connections")

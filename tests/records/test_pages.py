@@ -30,13 +30,11 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
     press(page, "Import")
     page.get_by_role("link", name="Owed").click()
     expect(page.locator("tbody td:first-child")).to_have_text(["<b>Cork</b>", "Bolt", "Acme"])
-    look(page, "table")
 
     page.get_by_role("link", name="Board").click()
     paid = page.locator("[data-lane=Paid]")
     page.locator(".panel", has_text="Cork").drag_to(paid)
     expect(paid).to_contain_text("Cork")
-    look(page, "board")
 
     page.get_by_role("link", name="Fields").click()
     press(page, "Add a field")
@@ -46,7 +44,6 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
     dialog.locator("[name=to]").select_option(label="Clients")
     press(dialog, "Add field")
     expect(page.locator(".entries")).to_contain_text("Link to a record · Clients")
-    look(page, "fields")
 
     page.get_by_role("link", name="Sharing").click()
     page.locator("[name=to]").select_option(label="Member")
@@ -54,7 +51,6 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
     press(page, "Share")
     approve_in_dialog(page)
     expect(page.locator(".entries")).to_contain_text("Every record where Status is Open")
-    look(page, "sharing")
     (acme,) = member.call("records.list", type="Clients")["records"]
 
     page.goto(f"/records/{acme['id']}")
@@ -72,7 +68,6 @@ def test_a_spreadsheet_is_imported_edited_shared_and_mailed_from_the_browser(own
     assert "0417 1643" not in page.content()
     press(page, "Reveal")
     expect(page.locator(".facts")).to_contain_text("0417 1643")
-    look(page, "record")
 
     mail = {"via": "mailbox", "to": ["acme@example.com"], "subject": "Refund", "reason": "Asked"}
     hold = owner.ask("gate.request", **mail, text=["We pay to ", acme["values"]["iban"], " today."])

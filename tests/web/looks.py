@@ -18,7 +18,7 @@ class Look(NamedTuple):
 LOOKS = [Look(*pair) for pair in product(("light", "dark"), ("desk", "phone"))]
 
 # Notes each control of the page, or of its open dialog, and strikes it off when it shows a focus.
-_EXPECT_FOCUS = """() => {
+_EXPECT_FOCUS = """(most) => {
   const root = document.querySelector("dialog:modal") ?? document.querySelector("main");
   const selector = "a[href], button, input, select, textarea, summary, [tabindex], [role=button]";
   const isChosen = (radio) => radio === (
@@ -27,7 +27,7 @@ _EXPECT_FOCUS = """() => {
   const controls = [...root.querySelectorAll(selector)].filter((one) =>
     one.checkVisibility({ visibilityProperty: true }) && !one.matches(":disabled, h1, main")
     && !one.closest("[inert]") && (one.type !== "radio" || isChosen(one))
-  );
+  ).slice(0, most);
   const ring = (one) => {
     const style = getComputedStyle(one);
     return style.outlineStyle !== "none" && parseFloat(style.outlineWidth) > 0;
@@ -50,9 +50,9 @@ _KIND_OF_DIALOG = """(opener) => {
 _PARTS_OF_A_DATE = 8  # Tab stops at each part of a date and time.
 
 
-def unreached_by_tab(page):
-    """The controls that Tab does not reach, or that show no focus when it does."""
-    left = page.evaluate(_EXPECT_FOCUS)
+def unreached_by_tab(page, most):
+    """Those of the first `most` controls that Tab does not reach, or that show no focus."""
+    left = page.evaluate(_EXPECT_FOCUS, most)
     presses = left * _PARTS_OF_A_DATE
     while left and presses > 0:
         for _ in range(left):

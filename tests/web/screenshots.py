@@ -48,7 +48,7 @@ def readme_picture(browsers, space):
     for hold in owner.call("gate.list", state="held", limit=100)["holds"]:
         if hold["id"] not in kept:
             owner.call("gate.reject", id=hold["id"])
-    page = browsers.signed_in(owner, viewport={"width": 1280, "height": 860})
+    page = browsers.signed_in(owner, viewport={"width": 1280, "height": 790})
     page.screenshot(path=ROOT / "docs/needs-you.png")
 
 

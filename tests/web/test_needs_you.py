@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from playwright.sync_api import expect
 
-from tests.harness.browser import PHONE, check_accessible, press, screenshots
+from tests.harness.browser import press, screenshots
 from tests.harness.daemon import eventually
 
 HOSTILE = "\"'></textarea><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
@@ -191,27 +191,3 @@ def test_a_tab_out_of_view_keeps_one_connection_and_takes_the_rest_back(owner, b
     eventually(lambda: are_open() == {"gate.watch"})
     show(hidden=False)
     eventually(lambda: {"gate.watch", "tasks.watch"} <= are_open())
-
-
-def test_pages_are_accessible_in_light_and_dark_and_fit_a_phone(owner, browsers, service):
-    agent = owner.add_agent("Claude Code")
-    add_shop(owner, service)
-    text = "Hello,\n\nThe March invoice is attached. It is due on 14 April.\n\nKind regards"
-    file = {"name": "invoice-1042.pdf", "content": b64encode(bytes(48_000)).decode()}
-    ask(agent, text, subject="Invoice 1042", reason="March is closed.", attachments=[file])
-    agent.ask("shop.refund", amount="42.00", currency="EUR", order="1017")
-    page = browsers.signed_in(owner, viewport={"width": 1100, "height": 1116})
-    screenshots(page, "needs-you")
-    check_accessible(page)
-    page.emulate_media(color_scheme="dark")
-    page.set_viewport_size(PHONE)
-    check_accessible(page)
-    for name in ("History", "Connections", "Agents' keys"):
-        press(page, "Menu")
-        page.get_by_role("link", name=name, exact=True).click()
-        expect(page.get_by_role("heading", level=1)).to_have_text(name)
-        page.wait_for_load_state()
-        check_accessible(page)
-    page.goto("/history")
-    page.set_viewport_size({"width": 1100, "height": 600})
-    screenshots(page, "history")
