@@ -57,6 +57,11 @@ class BoundedProtocol(HttpToolsProtocol):
             cycle.disconnected = not cycle.response_complete
             cycle.message_event.set()
         super().connection_lost(exc)
+        # A request refers back to this. Left so, both would stay until a rare full collection.
+        self._unset_keepalive_if_required()
+        self.pipeline.clear()
+        self._unanswered = ()
+        self.cycle = None  # type: ignore[assignment]
 
     def data_received(self, data: bytes) -> None:
         self._head += len(data)
@@ -82,22 +87,24 @@ class _Deadline:
     """It only moves later, so one timer serves many requests, and looks again when it rings."""
 
     def __init__(self, missed: Callable[[], None]) -> None:
-        self._missed = missed
+        self._missed: Callable[[], None] | None = missed
         self._timer: asyncio.TimerHandle | None = None
         self.due: float | None = None
 
     def set(self, seconds: float) -> None:
         self.due = monotonic() + seconds
-        if self._timer is None:
+        if self._timer is None and self._missed:
             self._timer = asyncio.get_running_loop().call_later(seconds, self._ring)
 
     def cancel(self) -> None:
+        """For good. It lets go of the connection, which can then be freed at once."""
+        self._missed = None
         if self._timer:
             self._timer.cancel()
 
     def _ring(self) -> None:
         self._timer = None
-        if self.due is None:
+        if self.due is None or self._missed is None:
             return
         if (left := self.due - monotonic()) > 0:
             self.set(left)

@@ -1,10 +1,14 @@
 """The checks of endurance can fail, and an agent's turns delay nothing that they should not."""
 
 import asyncio
+import gc
+import socket
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
+from uvicorn.server import ServerState
 
 from tests.harness.browser import run_async
 from tests.harness.callers import Caller
@@ -12,6 +16,8 @@ from tests.harness.daemon import Daemon
 from tests.trust.crashes import Auditor
 from tests.trust.flatness import MAY_RISE, growing, held_by, trend
 from tests.trust.load import Load
+from vyre_adapters.bounded_http import PacedProtocol
+from vyre_adapters.session_socket import http_settings
 from vyre_door import turns
 
 
@@ -69,3 +75,27 @@ def test_calls_that_never_end_do_not_shut_their_agent_out(monkeypatch):
 
     monkeypatch.setattr(turns, "_LONGEST_SECONDS", 0.01)
     run_async(wait())
+
+
+@pytest.mark.parametrize("words", [b"", b"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf"])
+def test_a_lost_connection_is_freed_without_the_collector(words):
+    async def app(scope, receive, send):
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    async def lose():
+        (ours, theirs), state = socket.socketpair(), ServerState()
+        _, protocol = await asyncio.get_running_loop().connect_accepted_socket(
+            lambda: PacedProtocol(http_settings(app), state, {}), theirs
+        )
+        with ours:
+            ours.sendall(words)
+        while state.connections or state.tasks:
+            await asyncio.sleep(0.01)
+        return weakref.ref(protocol)
+
+    gc.disable()
+    try:
+        assert run_async(lose())() is None
+    finally:
+        gc.enable()
