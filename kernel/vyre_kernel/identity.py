@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from vyre_kernel.access import Access
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Conflict
+from vyre_kernel.errors import Conflict, Limit
+from vyre_kernel.limits import AGENTS
 from vyre_kernel.store import Row, Store
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, to_json
@@ -118,6 +119,11 @@ class Identity:
             principal.created,
         )
         known = principal.id in self.principals
+        if principal.kind == "agent" and not known:
+            theirs = """SELECT count(*) FROM principals
+                        WHERE kind = 'agent' AND person = ? AND revoked IS NULL"""
+            if (await work.db.rows(theirs, principal.person))[0][0] > AGENTS:
+                raise Limit(f"A person has at most {AGENTS} agents and keys. Remove one.")
         event = f"{principal.kind}.{'changed' if known else 'added'}"
         work.emit(event, f"principals/{principal.id}", name=principal.name, roles=principal.roles)
         work.db.on_commit(partial(self._remember, row))

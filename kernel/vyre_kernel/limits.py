@@ -16,6 +16,7 @@ JSON_VALUES = 100_000
 CALLS_AT_ONCE = 2  # Worked on, for each agent or Flow: half of the database's readers.
 LARGE_CALL_BYTES = 16 * KIB  # Reading arguments of this size can take a millisecond.
 
+AGENTS = 200  # For each person: named ones, keys and OAuth clients together.
 OPEN_HOLDS = 500  # For each agent or person, so that one asker cannot crowd out another.
 HOLDS_PER_PROOF = 100
 HOLD_LIFE = 7 * DAY

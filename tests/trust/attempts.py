@@ -197,12 +197,14 @@ def workbook(**more_parts):
 
 def workbook_of_one_long_text(space):
     """Each cell names the same text, which the file holds once."""
-    book = openpyxl.Workbook()
-    for _ in range(1000):
-        book.active.append(["the text"] * 100)
-    parts = parts_of(book)
-    texts = parts["xl/sharedStrings.xml"][0].replace(b"the text", b"x" * 30_000)
-    return table(space, archive(parts | {"xl/sharedStrings.xml": [texts]}))
+    row = b"<row>%b</row>" % (b'<c t="s"><v>0</v></c>' * 100)
+    parts = {
+        "xl/worksheets/sheet1.xml": [
+            b"<worksheet><sheetData>%b</sheetData></worksheet>" % (row * 1000)
+        ],
+        "xl/sharedStrings.xml": [b"<sst><si><t>%b</t></si></sst>" % (b"x" * 30_000)],
+    }
+    return table(space, workbook(**parts))
 
 
 def docx_of_entities():

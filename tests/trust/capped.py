@@ -11,7 +11,8 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
-from tests.harness.flows import ended, turn_on
+from tests.harness.daemon import eventually
+from tests.harness.flows import turn_on
 from tests.harness.service import Service
 from tests.trust.stalling import head
 
@@ -88,8 +89,13 @@ class Capped:
         flow = {"name": self.name(), "inputs": dict.fromkeys(given, "Given"), "steps": steps}
         flow = turn_on(self.owner, json.dumps(flow))["id"]
         with self.metered():
-            run = ended(self.owner, self.owner.call("flows.start", flow=flow, input=given)["id"])
+            self.owner.call("flows.start", flow=flow, input=given)
+            run = eventually(lambda: self._ended(flow), 600)
         return run["error"] or {"code": run["state"], "message": ""}
+
+    def _ended(self, flow):
+        (run,) = self.owner.call("flows.runs", flow=flow)["runs"]
+        return run["ended"] and self.owner.call("flows.run", id=run["id"])
 
     def _seconds(self):
         fields = (self._process / "stat").read_text().rpartition(")")[2].split()

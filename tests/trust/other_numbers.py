@@ -83,7 +83,7 @@ UNTRIED = {
     "chats": ["50 waiting", "32 MB", "16 for each"],
     "connections": ["characters; 45 seconds"],
     "devices": ["8 GB", "20 computers"],
-    "documents": ["10,000; 1,000", "50 MB"],
+    "documents": ["10,000; 1,000", "20 s", "50 MB"],
     "engine": ["turn | 300", "2 minutes", "20 MB, or 3.75 MB"],
     "files": ["10 GB", "512 MB"],
     "flows": ["1,000 runs"],

@@ -275,9 +275,9 @@ CASES = {
         ),
         long("linked records | 10,000", "too_large", "10,000", a.long_list),
         long(
-            "20 s of processor time",
+            "Making one document",
             "too_large",
-            "20 s",
+            "1,000,000 times",
             lambda s: a.document(
                 s,
                 "a.md",

@@ -12,7 +12,7 @@ from uvicorn.server import ServerState
 
 from tests.harness.browser import run_async
 from tests.harness.callers import Caller
-from tests.harness.daemon import Daemon
+from tests.harness.daemon import Daemon, eventually
 from tests.trust.crashes import Auditor
 from tests.trust.flatness import MAY_RISE, growing, held_by, trend
 from tests.trust.load import Load
@@ -90,8 +90,7 @@ def test_a_lost_connection_is_freed_without_the_collector(words):
         )
         with ours:
             ours.sendall(words)
-        while state.connections or state.tasks:
-            await asyncio.sleep(0.01)
+        await asyncio.to_thread(eventually, lambda: not (state.connections or state.tasks))
         return weakref.ref(protocol)
 
     gc.disable()

@@ -32,7 +32,6 @@ from vyre_modules.agents import roster
 from vyre_modules.agents.manifest import module
 from vyre_modules.agents.roster import Agent, Id, OneAgent, Settings, the_agent
 
-AGENTS = 200  # For each person.
 # With these an agent does a job. Each touches only its own work.
 ALWAYS = (
     *("agents.propose", "agents.remember", "agents.skill", "goals.propose", "tasks.accept"),
@@ -192,8 +191,6 @@ async def _check_name(call: Call, content: Configuration, owner: str) -> None:
     theirs = [one for one in stored.values() if one.person == owner and one.id != content.agent]
     if any(one.name.lower() == content.name for one in theirs):
         raise Conflict(f"name: you have an agent or a key named {content.name} already.")
-    if len(theirs) >= AGENTS and not content.agent:
-        raise Limit(f"A person has at most {AGENTS} agents and keys. Remove one.")
     others = [one for one in await roster.everyone(call, content.name) if one.id != content.agent]
     if content.settings.shared and any(one.settings.shared for one in others):
         raise Conflict(f"name: another shared agent is named {content.name}.")
