@@ -46,6 +46,21 @@ WORDING = {
     "erasure.finished": "{who} erased the data of {events} events for good.",
     "retention.changed": "{who} had Vyre erase data once it is {days} days old.",
     "retention.removed": "{who} had Vyre keep data for good.",
+    "grant.added": "{who} gave access.",
+    "grant.removed": "{who} took access away.",
+    "channel.opened": "{who} opened a way to an outside service.",
+    "channel.closed": "{who} closed a way to an outside service.",
+    "code.withdrawn": "{who} withdrew a one-time {purpose} code.",
+    "secret.revealed": "{who} was shown the secret {name}.",
+    "secret.removed": "{who} erased the secret {name}.",
+    "callers.refused": "{count} requests came without a valid credential.",
+    "attention.needed": "Something waited for a person.",
+    "run.started": "{who} began a run.",
+    "run.resumed": "{who} took up a run again.",
+    "run.done": "A run of {who} finished.",
+    "run.failed": "A run of {who} failed.",
+    "run.cancelled": "A run of {who} was cancelled.",
+    "device.changed": "{who} changed the device {name}.",
 }
 
 

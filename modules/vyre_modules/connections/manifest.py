@@ -34,6 +34,16 @@ module = Module(
         );
         """
     ],
+    wording={
+        "account.linked": "{who} linked an account to {connection}.",
+        "account.unlinked": "{who} unlinked an account from {connection}.",
+        "account.signed_in": "{who} signed in at {connection}.",
+        "account.expired": "A login at {connection} expired.",
+        "mail.arrived": "A mail arrived at {connection}.",
+        "connection.saved": "{who} saved the connection {name}.",
+        "connection.removed": "{who} removed the connection {name}.",
+        "tool.pinned": "{who} accepted the tool {name} as its server describes it.",
+    },
 )
 module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "connections/list")
 module.allow([roles.MEMBER], [Kind.SEND], "connections/mail/c_mailbox")

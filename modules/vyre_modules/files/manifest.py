@@ -29,6 +29,13 @@ module = Module(
     wording={
         "file.saved": "{who} saved version {version} of the file {name}.",
         "file.binned": "{who} moved {name} to the bin.",
+        "file.moved": "{who} moved or renamed {name}.",
+        "file.erased": "{who} erased {name} for good.",
+        "file.restored": "{who} took {name} out of the bin.",
+        "file.unread": "The text of {name} could not be read.",
+        "folder.added": "{who} made the folder {name}.",
+        "link.added": "{who} made a link to {name}.",
+        "link.revoked": "{who} ended a link to {name}.",
     },
     migrations=[
         """

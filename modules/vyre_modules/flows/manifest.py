@@ -34,6 +34,12 @@ module = Module(
         "flow.missed": "A Flow missed {times} of its times while Vyre was stopped.",
         "run.cancelling": "{who} cancelled a run.",
         "question.answered": "{who} answered a Flow's question.",
+        "flow.removed": "{who} removed the Flow {name}.",
+        "flow.added": "{who} signed a version of the Flow {name}.",
+        "flow.revoked": "A version of the Flow {name} lost its authority.",
+        "question.withdrawn": "A Flow's question was withdrawn.",
+        "webhook.added": "{who} made the webhook {name}.",
+        "webhook.revoked": "{who} ended the webhook {name}.",
     },
     migrations=[
         """

@@ -53,6 +53,10 @@ module = Module(
         CREATE INDEX notices_by_person ON notices (person);
         """
     ],
+    wording={
+        "notice.added": "{who} asked to be told by {kind}.",
+        "notice.removed": "{who} stopped a notice.",
+    },
 )
 # Every tool here touches only the caller's own.
 module.allow(

@@ -48,6 +48,10 @@ module = Module(
         CREATE INDEX oauth_tokens_by_agent ON oauth_tokens (agent);
         """
     ],
+    wording={
+        "oauth.granted": "{who} let {name} work for them.",
+        "oauth.reused": "A spent OAuth {what} was used again.",
+    },
 )
 
 

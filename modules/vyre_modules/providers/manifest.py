@@ -23,6 +23,14 @@ module = Module(
         CREATE TABLE provider_programs (name TEXT PRIMARY KEY, settings TEXT NOT NULL);
         """
     ],
+    wording={
+        "provider.added": "{who} added the model account {name}.",
+        "provider.changed": "{who} changed the model account {name}.",
+        "provider.removed": "{who} removed the model account {name}.",
+        "program.added": "{who} added a program for chats.",
+        "program.removed": "{who} removed a program for chats.",
+        "model.used": "{who} prompted {model}.",
+    },
 )
 module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], "providers/accounts", own=SELF)
 module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "providers/accounts", shared=1)

@@ -18,6 +18,9 @@ module = Module(
     wording={
         "site.drafted": "{who} made a snapshot of the site {name}.",
         "site.published": "{who} put the site {name} live at {address}.",
+        "domain.changed": "{who} changed the domain of sites to {name}.",
+        "site.erased": "{who} erased the site {name}.",
+        "site.retired": "{who} took the site {name} down.",
     },
     migrations=[
         """

@@ -27,6 +27,17 @@ module = Module(
         );
         """
     ],
+    wording={
+        "record.added": "{who} added a record to {type}.",
+        "record.changed": "{who} changed a record in {type}.",
+        "record.binned": "{who} moved a record of {type} to the bin.",
+        "record.restored": "{who} took a record of {type} out of the bin.",
+        "record.erased": "{who} erased a record of {type} for good.",
+        "records.imported": "{who} imported {rows} rows into {type}.",
+        "record_type.added": "{who} defined the record type {name}.",
+        "record_type.changed": "{who} changed the record type {name}.",
+        "record_type.erased": "{who} erased the record type {name}.",
+    },
 )
 
 RECORDS = "records"  # Beneath it: a type's id, then a record's id.

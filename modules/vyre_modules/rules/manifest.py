@@ -13,6 +13,12 @@ module = Module(
         );
         """
     ],
+    wording={
+        "rule.added": "{who} added the rule “{name}”.",
+        "rule.removed": "{who} removed the rule “{name}”.",
+        "rule.ending": "{who} set the rule “{name}” to end.",
+        "rule.kept": "{who} kept the rule “{name}”.",
+    },
 )
 module.allow([roles.MEMBER, roles.AUDITOR], [Kind.READ], "rules")
 module.allow(roles.RESTRICTED, [Kind.READ], "decisions")

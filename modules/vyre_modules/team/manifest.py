@@ -36,6 +36,13 @@ module = Module(
         );
         """
     ],
+    wording={
+        "recovery.announced": "{who} began to recover their account.",
+        "recovery.cancelled": "{who} stopped a recovery.",
+        "group.added": "{who} made the group {name}.",
+        "group.changed": "{who} changed the group {name}.",
+        "group.revoked": "{who} removed the group {name}.",
+    },
 )
 
 ME = "team/me"  # The caller's own account, and nobody else's.

@@ -91,6 +91,25 @@ module = Module(
         *("workspaces.share", "workspaces.snapshot", "workspaces.upload"),
     },
     migrations=[_TABLES],
+    wording={
+        "thread.added": "{who} began a chat.",
+        "thread.changed": "{who} changed a chat's settings.",
+        "thread.erased": "{who} erased a chat.",
+        "thread.shared": "{who} shared a chat.",
+        "thread.unshared": "{who} stopped sharing a chat.",
+        "turn.started": "{who} began a turn in a chat.",
+        "turn.ended": "A turn of {who} ended: {outcome}.",
+        "job.turn_started": "{who} began a turn of a job.",
+        "job.decided": "A job's request was decided.",
+        "question.asked": "{who} asked a question.",
+        "question.ended": "A question in a chat was closed: {outcome}.",
+        "session.added": "{who} brought {name} into a chat.",
+        "session.changed": "{who} changed the session of {name} in a chat.",
+        "session.revoked": "The session of {name} in a chat ended.",
+        "session.moved": "@{name} moved to {to}.",
+        "session.tool_used": "{who} used {tool} in its sandbox.",
+        "sessions.ended": "A chat's providers were ended.",
+    },
 )
 module.allow([roles.MEMBER], [Kind.WRITE], "threads/new")
 module.allow(roles.RESTRICTED, [Kind.READ], "threads", reader=SELF)

@@ -19,6 +19,9 @@ module = Module(
         CREATE INDEX web_mentions_by_time ON web_mentions (time);
         """
     ],
+    wording={
+        "web.requested": "{who} fetched {url}.",
+    },
 )
 module.allow([roles.MEMBER], [Kind.READ], PAGES)
 module.allow([roles.MEMBER, roles.GUEST], [Kind.WRITE], MENTIONS)
