@@ -46,9 +46,9 @@ class Layout(Args):
         | None
     ) = None
     """Of a CSV file that is not Unicode, such as cp1252."""
-    header_row: Annotated[int, Field(ge=0)] | None = None
+    header_row: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     """The row that names the columns, or 0 for none."""
-    last_row: Annotated[int, Field(ge=1)] | None = None
+    last_row: Annotated[int, Field(ge=1, lt=2**31)] | None = None
 
 
 class Grid(NamedTuple):

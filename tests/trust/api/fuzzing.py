@@ -67,6 +67,7 @@ class Fuzzer:
         good = {name: real.get(name, "a") for name in sorted(wanted)} | self.world.example(tool)
         varied = list(variations(good, types))
         calls = chance.sample(varied, min(len(varied), most_varied))
+        calls += [good | {name: 2**64} for name, kinds in types.items() if "integer" in kinds]
         whole, part = divmod(examples, 1)
         count = int(whole) + (chance.random() < part)
         for valid in (True, False) if count else ():

@@ -143,8 +143,7 @@ class World:
         self._give("providers.add", type="compatible", base_url=models.url, apis=["chat"])
         owner.do("providers.add_program", name="silent", command=["true"], model="m")
         self._know("providers.remove_program", name="silent")
-        search = {"engine": "searxng", "url": service.url}
-        owner.do("web.enable", private_hosts=[f"127.0.0.1:{service.port}"], search=search)
+        owner.do("web.enable", private_hosts=[f"127.0.0.1:{service.port}"])
         self._give("providers.update", monthly_tokens=1000)
         self._know(url=service.url, hosts=["example.test"], relay="relay.test")
         self._give("expose.add", name="vyre.example.test", relay="relay.test")
