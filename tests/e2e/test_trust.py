@@ -5,6 +5,7 @@ import pytest
 from tests.harness.daemon import Daemon
 from tests.harness.furnished import furnished
 from tests.trust import installed, refusals
+from tests.trust.api.running import Report
 from tests.trust.capped import Capped
 from tests.trust.crashes import survive_kills
 from tests.trust.damage import tracebacks
@@ -12,6 +13,7 @@ from tests.trust.disks import OnOwnDisks
 from tests.trust.flatness import endure, growing
 from tests.trust.load import Load
 from tests.trust.moving import move
+from tests.trust.mutation.running import hunt
 from tests.trust.noise import CONNECTIONS, Office
 from tests.trust.stated_limits import CASES
 
@@ -96,3 +98,36 @@ def test_input_past_a_limit_is_refused_cheaply_and_the_limit_is_named(request, c
     assert (error["code"], case.words in error["message"]) == (case.code, True), str(error)[:300]
     seconds, megabytes = (20, 400) if case.long else (3, 160)
     assert space.seconds < seconds and space.grew < megabytes
+
+
+@pytest.mark.parametrize(
+    ("examples", "variations"),
+    [
+        pytest.param(0.05, 1, marks=pytest.mark.timeout(600)),
+        pytest.param(10, 150, marks=pytest.mark.soak),
+    ],
+)
+def test_no_generated_call_of_any_tool_fails_inside_vyre(tmp_path, examples, variations):
+    """The parsers are fuzzed in tests/trust/parsers/."""
+    report = Report(tmp_path, examples=examples, variations=variations, seed=1)
+    print(report)
+    assert (report.faults, report.uncalled) == ([], [])
+    assert len(report.answered) > 0.8 * len(report.tools), report
+
+
+@pytest.mark.soak
+def test_removing_any_one_check_makes_a_test_fail(tmp_path):
+    results = hunt(tmp_path)
+    print(len(results), "mutants")
+    assert [name for name, result in results.items() if not result["killer"]] == []
+
+
+def test_a_daemon_that_a_test_starts_runs_the_mutant_and_a_survivor_is_told(tmp_path):
+    test = "tests/door/test_http.py::test_a_secret_has_a_length_that_can_be_scrubbed"
+    killers = {
+        "callers.signed_in: operand b'origin' not in headers": test,
+        "authorize._applicable: operand grant.conditions": None,
+    }
+    results = hunt(tmp_path, killers.__contains__, [test])
+    assert {name: result["killer"] for name, result in results.items()} == killers
+    assert all(result["tests"] == 1 for result in results.values())

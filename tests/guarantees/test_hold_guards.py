@@ -12,6 +12,7 @@ from vyre_kernel.approvals import is_signed
 from vyre_kernel.authorize import Effect, Quorum
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Conflict, Invalid, NotFound, Refused, Upstream
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.holds import Change
 from vyre_kernel.kinds import Kind
 from vyre_kernel.rules import Ruling
@@ -298,3 +299,15 @@ def test_a_stop_waits_for_the_act_that_is_running(lab):
         return finished.is_set()
 
     assert lab.run(stop_meanwhile)
+
+
+def test_a_stop_does_not_wait_for_a_disk_that_takes_no_record(lab):
+    worker, faults = lab.space.worker, [StoreFault("The disk is full.")]
+
+    async def record():
+        if faults:
+            raise faults.pop()
+
+    worker.stopping = True
+    with pytest.raises(StoreFault):
+        lab.run(worker._insist, record, asyncio.Event())

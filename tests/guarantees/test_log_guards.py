@@ -7,14 +7,21 @@ import pytest
 
 from vyre_kernel import limits
 from vyre_kernel.errors import CannotStart, Conflict
+from vyre_kernel.kinds import Kind
 from vyre_proof import checkpoints
 
 LAST_DONE = """SELECT max(seq) FROM events WHERE instr(body, CAST('"hold.done"' AS BLOB))"""
 
 
+def stop_timer(lab):
+    """The log starts no other while it has one, though that one is cancelled."""
+    lab.run(lambda: (lab.space.log._committed([]), lab.space.log._timer.cancel()))
+
+
 def test_the_head_covers_a_checkpoint_an_act_and_a_stop_without_waiting_for_the_timer(lab):
     log, tools = lab.space.log, lab.space.tools.by_name
     pay, behind = tools["bank.pay"].handler, []
+    stop_timer(lab)
 
     async def watched(call, paying):
         behind.append(log.size - log.head().size)
@@ -24,7 +31,8 @@ def test_the_head_covers_a_checkpoint_an_act_and_a_stop_without_waiting_for_the_
     tools["bank.pay"] = replace(tools["bank.pay"], handler=watched)
     lab.owner.approve(lab.owner.ask("bank.pay", amount=1))
     assert behind == [0]
-    lab.owner.add_agent()
+    tools["bank.pay"] = replace(tools["bank.pay"], handler=pay, kind=Kind.ADMIN)
+    lab.owner.do("bank.pay", amount=2)
     assert log.head().size >= lab.rows(LAST_DONE)[0][0]
     lab.owner.call("notes.add")
     assert lab.run(log.publish)[0] == log.head().size
@@ -61,7 +69,7 @@ def test_the_timer_goes_on_until_the_head_and_the_subtrees_are_stored(lab, monke
             raise asyncio.CancelledError
         log._anchored, log._new_tiles = rounds.pop(0)
 
-    lab.run(lambda: log._timer and log._timer.cancel())
+    stop_timer(lab)
     with monkeypatch.context() as patch:
         patch.setattr(limits, "HEAD_DELAY", 0)
         patch.setattr(log, "_store_tiles", store_tiles)
