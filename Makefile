@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down test lint format bench soak lock generate fixture
+.PHONY: screenshots up down test lint format bench soak lock generate fixture
 
 up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
 	@$(BIN)/vyre up $(ARGS)
@@ -30,6 +30,9 @@ generate: .venv/dev.stamp  ## Write docs/reference/ and the JSON Schema of a Flo
 fixture: .venv/dev.stamp  ## Keep a home in the present formats, for every later Vyre to open.
 	@$(BIN)/python -m vyre_adapters.sessions.install .tools/providers
 	$(BIN)/python -m tests.upgrades.fixture
+
+screenshots: .venv/dev.stamp  ## Every page into build/screenshots, and the README's picture.
+	$(BIN)/python -m tests.web.screenshots $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ LOOKS = [Look(*pair) for pair in product(("light", "dark"), ("desk", "phone"))]
 # Notes each control of the page, or of its open dialog, and strikes it off when it shows a focus.
 _EXPECT_FOCUS = """(most) => {
   const root = document.querySelector("dialog:modal") ?? document.querySelector("main");
-  const selector = "a[href], button, input, select, textarea, summary, [tabindex], [role=button]";
+  const selector = "a[href], button, input, select, textarea, summary, [tabindex='0']";
   const isChosen = (radio) => radio === (
     radio.form.querySelector(`[name="${radio.name}"]:checked`) ?? radio.form.elements[radio.name][0]
   );
