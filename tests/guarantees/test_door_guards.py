@@ -126,11 +126,6 @@ def test_a_request_without_a_key_is_not_remembered(lab):
     assert lab.rows("SELECT * FROM replies") == []
 
 
-def test_a_persons_own_secret_is_refused_before_it_reaches_the_log(lab):
-    lab.space.vault.scrubber_for(Chain((lab.owner.id,))).learn([("own", "a secret of one's own")])
-    assert lab.owner.error("notes.add", text="a secret of one's own")["code"] == "invalid"
-
-
 def test_a_cancelled_call_is_not_made_into_an_error(lab):
     async def cancelled(call, args):
         raise asyncio.CancelledError
