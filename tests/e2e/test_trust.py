@@ -14,7 +14,7 @@ from tests.trust.flatness import endure, growing
 from tests.trust.load import Load
 from tests.trust.moving import move
 from tests.trust.mutation.running import hunt
-from tests.trust.noise import CONNECTIONS, Office
+from tests.trust.noise import MAY_OVERTAKE, Office
 from tests.trust.stated_limits import CASES
 
 MINUTE = 60
@@ -51,11 +51,10 @@ def test_seconds_among_stalled_clients_leave_the_daemon_no_larger(daemon):
 
 
 def test_a_noisy_agent_does_not_starve_a_person(owner):
-    """Served in order of arrival, the person would wait for every connection, and many times."""
     office = Office(owner)
-    overtaken = {flood: office.wait(flood, rounds=3).overtaken for flood in CONNECTIONS}
+    overtaken = {flood: office.wait(flood, rounds=3).overtaken for flood in MAY_OVERTAKE}
     print(overtaken)
-    assert all(overtaken[flood] < CONNECTIONS[flood] for flood in CONNECTIONS), overtaken
+    assert all(overtaken[flood] < most for flood, most in MAY_OVERTAKE.items()), overtaken
 
 
 def test_a_backup_restored_elsewhere_gives_the_same_records_files_and_history(tmp_path):

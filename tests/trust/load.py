@@ -229,6 +229,8 @@ class Load:
             proof = self.owner.proof(hold)
             self.signed.add(mark)
             (after,) = self._call(self.owner, "gate.approve", **proof)["holds"]
+            if after["state"] == "held":  # The outside server could not be reached. Sign again.
+                continue
             assert after["state"] == "done", after
             self.done.add(mark)
             self._keeps("gate.get", hold, '"done"')

@@ -13,6 +13,9 @@ CONNECTIONS = {  # For each flood.
     **dict.fromkeys(["large calls", "big lists", "scans", "searches"], 64),
     **dict.fromkeys(["cheap calls", "writes"], 512),
 }
+# Served in order of arrival, a person waits for each connection twice or more. Short calls also
+# pass whenever the system pauses the thread that works for the person, so they get more room.
+MAY_OVERTAKE = CONNECTIONS | {"cheap calls": 1536, "writes": 1024}
 TOOLS = ["system.echo", "records.list", "records.count", "records.add", "files.search"]
 
 

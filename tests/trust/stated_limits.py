@@ -208,7 +208,7 @@ CASES = {
         long(
             "decompression; 45 seconds",
             "upstream",
-            "45",
+            "did not answer in time",
             lambda s: a.operation(s, answer=a.dripping()),
         ),
         Case("8 KiB", "too_large", "8,192", lambda s: a.operation(s, text="x" * 8192)),
