@@ -58,4 +58,4 @@ def test_a_damaged_hello_is_never_routed_by_one_name_and_served_as_another(hello
 @given(st.sampled_from(OPENINGS).flatmap(lambda good: edited(good, (b"\r\n", b"\n", b"\xff\xff"))))
 def test_an_opening_means_the_same_however_little_of_it_has_come(data):
     whole = outcome(data)
-    assert {outcome(data[:size]) for size in range(1, len(data))} <= {Short, whole}
+    assert all(outcome(data[:size]) in (Short, whole) for size in range(1, len(data)))
