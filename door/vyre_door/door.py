@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import structlog
 
-from vyre_door import streams
+from vyre_door import set_up, streams
 from vyre_door.repeats import Repeats
 from vyre_door.turns import Turn, Turns
 from vyre_kernel import limits
@@ -20,7 +20,7 @@ from vyre_kernel.grants import Need
 from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
 from vyre_kernel.store import Row
-from vyre_kernel.tools import After, Download, Stream, Tool
+from vyre_kernel.tools import After, Download, Stream
 from vyre_kernel.values import JsonObject, from_json, new_decision, parse_untrusted, to_json
 
 
@@ -40,6 +40,9 @@ class Door:
         self._denials = limits.RateLimit(limits.DENIALS_PER_MINUTE, "refused calls")
         self._turns = Turns()
         space.door = self
+
+    async def open(self) -> None:
+        await set_up.offer(self.space)
 
     async def call(
         self,
@@ -106,7 +109,7 @@ class Door:
         if tool.upload != (call.body is not None):
             route = "upload" if tool.upload else "call"
             raise Invalid(f"Send {tool.name} to /v1/{route}/{tool.name}.")
-        arguments = _parse(tool, raw)
+        arguments = read_arguments(raw, tool.name, tool.most_bytes)
         parsed = tool.input.parse(arguments)
         asked.arguments = call.recorded = tool.input.record(parsed)
         touched = tool.fixed_needs
@@ -276,10 +279,10 @@ async def _conclude(call: Call, reply: Reply) -> Reply:
     return reply
 
 
-def _parse(tool: Tool, raw: bytes | JsonObject) -> JsonObject:
+def read_arguments(raw: bytes | JsonObject, taker: str, most_bytes: int) -> JsonObject:
     encoded = raw if isinstance(raw, bytes) else to_json(raw)
-    if len(encoded) > tool.most_bytes:
-        raise TooLarge(f"{tool.name} takes at most {tool.most_bytes:,} bytes of arguments.")
+    if len(encoded) > most_bytes:
+        raise TooLarge(f"{taker} takes at most {most_bytes:,} bytes of arguments.")
     arguments = parse_untrusted(encoded) if encoded else {}
     if not isinstance(arguments, dict):
         raise Invalid("The arguments must be a JSON object.")

@@ -3,12 +3,12 @@
 from msgspec import Raw
 
 from vyre_door import mcp_listing
-from vyre_door.door import Door
+from vyre_door.door import Door, read_arguments
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
-from vyre_kernel.errors import Conflict, Invalid, TooLarge, VyreError
+from vyre_kernel.errors import Conflict, Invalid, VyreError
 from vyre_kernel.space import Space
-from vyre_kernel.values import JsonObject, parse_untrusted, to_json
+from vyre_kernel.values import JsonObject, to_json
 
 _HELD = (
     "Nothing has happened yet: this waits for a person's approval at {url}\n"
@@ -66,12 +66,7 @@ def _without_bytes(block: JsonObject) -> JsonObject:
 
 
 def _parsed(arguments: bytes | JsonObject) -> JsonObject:
-    raw = arguments if isinstance(arguments, bytes) else to_json(arguments)
-    if len(raw) > limits.ARGUMENT_BYTES:
-        raise TooLarge(f"It takes at most {limits.ARGUMENT_BYTES:,} bytes of arguments.")
-    if not isinstance(parsed := parse_untrusted(raw or b"{}"), dict):
-        raise Invalid("The arguments must be a JSON object.")
-    return parsed
+    return read_arguments(arguments, "It", limits.ARGUMENT_BYTES)
 
 
 def _unwrap(given: JsonObject) -> tuple[str, JsonObject]:

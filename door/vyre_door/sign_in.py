@@ -6,9 +6,9 @@ from pydantic import Field, StringConstraints, ValidationError
 from starlette.types import Receive, Send
 
 from vyre_door.callers import Callers, Headers
+from vyre_door.ceremonies import Browser, Ceremonies, SignIn
 from vyre_door.wire import read_body, send_json
 from vyre_kernel import limits
-from vyre_kernel.entrance import Browser, SignIn
 from vyre_kernel.errors import BadProof, NotFound, Unauthenticated
 from vyre_kernel.shapes import Args, Line, invalid
 from vyre_kernel.space import Space
@@ -37,7 +37,7 @@ class Login(Args):
 
 class SignInRoutes:
     def __init__(self, space: Space) -> None:
-        self._space = space
+        self._ceremonies = Ceremonies(space)
 
     async def serve(
         self, callers: Callers, step: str, headers: Headers, receive: Receive, send: Send
@@ -56,18 +56,20 @@ class SignInRoutes:
         await send_json(send, 200, to_json(reply), [callers.set_cookie(outcome.token)])
 
     async def _take(self, step: str, browser: Browser, body: bytes) -> SignIn | JsonObject:
-        entrance = self._space.entrance
+        ceremonies = self._ceremonies
         if step == "enrol/options":
             newcomer = _read(body, Newcomer)
-            return await entrance.enrol_options(newcomer.code, newcomer.name.strip(), browser.host)
+            return await ceremonies.enrol_options(
+                newcomer.code, newcomer.name.strip(), browser.host
+            )
         if step == "enrol":
             enrolment = _read(body, Enrolment)
-            return await entrance.enrol(enrolment.code, enrolment.credential, browser)
+            return await ceremonies.enrol(enrolment.code, enrolment.credential, browser)
         if step == "login/options":
             _read(body, Args)
-            return await entrance.login_options(browser.host)
+            return await ceremonies.login_options(browser.host)
         if step == "login":
-            return await entrance.login(_read(body, Login).credential, browser)
+            return await ceremonies.login(_read(body, Login).credential, browser)
         raise NotFound("no such route")
 
 

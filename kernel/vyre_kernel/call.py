@@ -41,6 +41,9 @@ Along = Callable[[Work, Reply], Awaitable[None]]
 class TheDoor(Protocol):
     """What the daemon hands down to the kernel, which cannot import it."""
 
+    async def open(self) -> None:
+        """Runs once, when the modules are up and before any call."""
+
     async def call(
         self,
         chain: Chain,

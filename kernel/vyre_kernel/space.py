@@ -71,7 +71,7 @@ class Space:
         self.rules = Rules(self.policy)
         self.identity = Identity(self.access)
         self.passkeys = Passkeys(self.front, keyring.seal, lambda: self.log.epoch)
-        self.entrance = Entrance(home, keyring, self.identity, self.passkeys, self.work)
+        self.entrance = Entrance(self.identity)
         self.vault = Vault(keyring.seal, self.scrubber)
         self.blobs = Blobs(home.data / "blobs", keyring.seal)
         self.migrations = Migrations(home, store)
@@ -139,7 +139,7 @@ class Space:
                 self.loader.admit(module)
             for module in modules:
                 await self.loader.bring_to_life(module, stack)
-            await self.entrance.offer_setup()
+            await self.door.open()
             for gateway in (*self.gateways.values(), self.background):
                 stack.push_async_callback(gateway.stop)
             stack.push_async_callback(self.worker.stop)
