@@ -1,7 +1,5 @@
 """Where the daemon listens, and the address that people know it by. Both are remembered."""
 
-import ipaddress
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -9,6 +7,7 @@ from urllib.parse import urlsplit
 import idna
 import msgspec
 
+from vyre_kernel.egress import is_address
 from vyre_kernel.errors import CannotStart
 from vyre_kernel.home import write_durably
 from vyre_proof.versions import newer
@@ -50,8 +49,7 @@ def checked_url(text: str) -> str:
     try:
         url = urlsplit(text.strip())
         port, host = url.port, url.hostname or ""
-        with suppress(ValueError):
-            ipaddress.ip_address(host)
+        if is_address(host):
             raise CannotStart(f"Passkeys do not work on an IP address such as {host}. Use a name.")
         host = idna.encode(host, uts46=True).decode()
     except ValueError:

@@ -8,7 +8,7 @@ from vyre_kernel.authorize import Effect, Quorum
 from vyre_kernel.blobs import FREE_BYTES, Blobs, Staged
 from vyre_kernel.call import Call, ModuleWork, Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.egress import Egress, Permit
+from vyre_kernel.egress import Egress, Permit, is_address
 from vyre_kernel.entrance import Entrance
 from vyre_kernel.errors import (
     Conflict,
@@ -27,9 +27,8 @@ from vyre_kernel.flows import definition as flow_steps
 from vyre_kernel.flows.checking import Check as FlowCheck
 from vyre_kernel.flows.definition import Definition as FlowDefinition
 from vyre_kernel.flows.definition import Plan as FlowPlan
-from vyre_kernel.flows.dry_run import DryRun
 from vyre_kernel.flows.engine import Flows
-from vyre_kernel.flows.expressions import Expression, expression
+from vyre_kernel.flows.expressions import expression
 from vyre_kernel.flows.reading import Unsound
 from vyre_kernel.flows.versions import Version as FlowVersion
 from vyre_kernel.flows.versions import plan_from
@@ -52,18 +51,7 @@ from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules, Ruling
 from vyre_kernel.scrub import Scrubber, placeholder
 from vyre_kernel.seal import Seal
-from vyre_kernel.shapes import (
-    ANY_HOST,
-    Args,
-    Content,
-    Host,
-    Line,
-    Route,
-    Secret,
-    destination_of,
-    invalid,
-    is_loopback,
-)
+from vyre_kernel.shapes import ANY_HOST, Args, Content, Host, Line, Route, Secret, invalid
 from vyre_kernel.snapshots import Snapshots
 from vyre_kernel.space import About
 from vyre_kernel.states import State

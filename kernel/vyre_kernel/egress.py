@@ -26,10 +26,10 @@ class Permit:
         self._call, self._route, self._vault = call, route, vault
         self._used = False
         # Whoever signs an address, or localhost, can see where it leads. A name may lead anywhere.
-        evident = signed_host and (route.host == "localhost" or _is_address(route.host))
+        evident = signed_host and (route.host == "localhost" or is_address(route.host))
         self.private = route.private or evident
         # Whether the host may turn out to be at an address. Connect to no other.
-        self.admits: Callable[[str], bool] = _is_address if self.private else is_public
+        self.admits: Callable[[str], bool] = is_address if self.private else is_public
         self.scrubber: Scrubber = call.scrubber
         self.repeatable = call.tool.kind is Kind.READ  # Whether sending twice would be harmless.
 
@@ -116,7 +116,7 @@ def is_public(address: str) -> bool:
     return found.is_global and not found.is_multicast
 
 
-def _is_address(host: str) -> bool:
+def is_address(host: str) -> bool:
     try:
         return bool(ipaddress.ip_address(host).version)
     except ValueError:

@@ -3,7 +3,6 @@
 import ipaddress
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import idna
 from pydantic import (
@@ -93,18 +92,6 @@ Secret = Annotated[
     AfterValidator(_long_enough),
     PlainSerializer(lambda value: "(secret)", return_type=str),
 ]
-
-
-def destination_of(address: str) -> tuple[str, int]:
-    url = urlsplit(address)
-    return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def invalid(error: ValidationError) -> Invalid:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlencode
 
 from vyre_adapters.network import Admits
-from vyre_adapters.web_addresses import secure_address
+from vyre_adapters.web_addresses import destination_of, secure_address
 from vyre_kernel.contract import (
     JsonObject,
     Permit,
@@ -19,7 +19,6 @@ from vyre_kernel.contract import (
     Scrubber,
     Upstream,
     VyreError,
-    destination_of,
     limits,
     parse_untrusted,
 )

@@ -4,7 +4,6 @@ import socket
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
-from ipaddress import ip_address
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -12,7 +11,7 @@ from yarl import URL
 
 from vyre_adapters import network, tls
 from vyre_adapters.http import Response
-from vyre_kernel.contract import Refused, Upstream
+from vyre_kernel.contract import Refused, Upstream, is_address
 
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
@@ -49,7 +48,7 @@ class Pool:
     ) -> AsyncIterator[Response]:
         target = URL(url, encoded=True)
         host = target.raw_host or ""
-        if _is_address(host):  # aiohttp asks no resolver about these.
+        if is_address(host):  # aiohttp asks no resolver about these.
             network.check(self._admits, host, host)
         with _failures(host):
             reply = await self._session.request(
@@ -100,13 +99,6 @@ def _failures(host: str) -> Iterator[None]:
         # The library's own words can hold a cut-off piece of the reply, which defies scrubbing.
         why = "did not answer in time" if isinstance(fault, TimeoutError) else "broke off"
         raise Upstream(f"{host} {why} ({type(fault).__name__}).") from None
-
-
-def _is_address(host: str) -> bool:
-    try:
-        return bool(ip_address(host).version)
-    except ValueError:
-        return False
 
 
 class _Resolver(AbstractResolver):

@@ -3,11 +3,17 @@
 import asyncio
 import re
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import (
+    AbstractAsyncContextManager,
+    closing,
+    nullcontext,
+    suppress,
+)
+from functools import partial
 from pathlib import Path
 
-from vyre_adapters.sandbox import listen
+from vyre_adapters.sandbox import serving
 from vyre_kernel.contract import Refused, VyreError
 
 _MOST_TUNNELS = 64
@@ -17,27 +23,10 @@ _CONNECT = re.compile(rb"CONNECT ([\w.:\[\]-]{3,300}) HTTP/1\.[01]\r\n")
 Dial = Callable[[str], Awaitable[socket.socket]]  # It is given HOST:PORT.
 
 
-@asynccontextmanager
-async def tunnels(door: Path | None, dial: Dial) -> AsyncIterator[None]:
+def tunnels(door: Path | None, dial: Dial) -> AbstractAsyncContextManager[None]:
     if door is None:
-        yield
-        return
-    running: set[asyncio.Task[None]] = set()
-
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(running) < _MOST_TUNNELS:
-            running.add(task := asyncio.create_task(_tunnel(reader, writer, dial)))
-            task.add_done_callback(running.discard)
-        else:
-            writer.close()
-
-    with closing(await asyncio.start_unix_server(accept, sock=listen(door))):
-        try:
-            yield
-        finally:
-            for task in running:
-                task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
+        return nullcontext()
+    return serving(door, partial(_tunnel, dial=dial), _MOST_TUNNELS)
 
 
 async def _tunnel(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dial: Dial) -> None:

@@ -1,12 +1,13 @@
 """Web addresses as arguments. Each is read once, and what is sent is rebuilt from the reading."""
 
+import ipaddress
 import ssl
 from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from vyre_kernel.contract import PLACEHOLDER, Call, Host, Invalid, Route, is_loopback
+from vyre_kernel.contract import PLACEHOLDER, Call, Host, Invalid, Route
 
 URL_LENGTH = 4096
 _PORTS = {"http": 80, "https": 443}
@@ -35,6 +36,18 @@ class Address(NamedTuple):
     def refuse_secrets(self, call: Call) -> None:
         for form in (self.url.encode(), unquote_to_bytes(self.url)):
             call.refuse_secrets(form, "url")
+
+
+def destination_of(address: str) -> tuple[str, int]:
+    url = urlsplit(address)
+    return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def read_address(text: str) -> Address:

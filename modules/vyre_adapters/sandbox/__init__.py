@@ -2,7 +2,7 @@
 
 from vyre_adapters.sandbox.layout import HOME, ORIGIN, WORKSPACE, Sandbox, own_python
 from vyre_adapters.sandbox.processes import Finished, check, end, feed, run, spawn
-from vyre_adapters.sandbox.sockets import listen
+from vyre_adapters.sandbox.sockets import listen, serving
 from vyre_adapters.sandbox.terminal import Terminal, open_terminal
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "open_terminal",
     "own_python",
     "run",
+    "serving",
     "spawn",
 ]

@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from vyre_kernel.contract import write_durably
+
 _PEM = serialization.Encoding.PEM
 _LIFE = timedelta(days=3650)
 
@@ -73,13 +75,8 @@ def _create(private: Path, public: Path) -> None:
         .add_extension(only_signs_certificates, critical=True)
         .sign(key, hashes.SHA256())
     )
-    for path, content in ((private, _private_pem(key)), (public, certificate.public_bytes(_PEM))):
-        draft = path.with_name(path.name + ".new")
-        draft.touch(mode=0o600)
-        with draft.open("wb", buffering=0) as file:
-            file.write(content)
-            os.fsync(file.fileno())
-        draft.replace(path)
+    write_durably(private, _private_pem(key))
+    write_durably(public, certificate.public_bytes(_PEM))
 
 
 def _builder(

@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from pathlib import Path
 from typing import cast
 from urllib.parse import quote
 
 import h11
 
-from vyre_adapters.sandbox import listen
+from vyre_adapters.sandbox import serving
 from vyre_adapters.web_proxy.certificates import Authority
 from vyre_kernel.contract import (
     Invalid,
@@ -65,25 +65,9 @@ class WebProxy:
         finally:
             writer.close()
 
-    @asynccontextmanager
-    async def listening(self, door: Path) -> AsyncIterator[None]:
+    def listening(self, door: Path) -> AbstractAsyncContextManager[None]:
         """Serves a sandbox's socket, and nothing but the proxy on it, until the block ends."""
-        serving: set[asyncio.Task[None]] = set()
-
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            if len(serving) >= CONNECTIONS:
-                return writer.close()
-            serving.add(task := asyncio.create_task(self.serve(reader, writer)))
-            return task.add_done_callback(serving.discard)
-
-        server = await asyncio.start_unix_server(accept, sock=listen(door))
-        try:
-            yield
-        finally:
-            server.close()
-            for task in list(serving):
-                task.cancel()
-            await asyncio.gather(*serving, return_exceptions=True)
+        return serving(door, self.serve, CONNECTIONS)
 
     async def _converse(self, client: "_Client") -> None:
         origin = ""

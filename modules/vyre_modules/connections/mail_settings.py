@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vyre_adapters.web_addresses import Certificates, Placeholder
-from vyre_kernel.contract import Args, Host, is_loopback
+from vyre_adapters.web_addresses import Certificates, Placeholder, is_loopback
+from vyre_kernel.contract import Args, Host
 from vyre_modules.connections.addresses import EmailAddress
 from vyre_modules.connections.settings import (
     MAIN,

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from vyre_adapters.http import JSON, HttpClient, Login, Response, checked_url
 from vyre_adapters.mcp_http import HEADERS, read_object
+from vyre_adapters.web_addresses import destination_of
 from vyre_kernel.contract import (
     Call,
     Conflict,
@@ -18,7 +19,6 @@ from vyre_kernel.contract import (
     Kind,
     Upstream,
     Vault,
-    destination_of,
     invalid,
     limits,
     placeholder,

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from vyre_adapters.http import Login, checked_url
-from vyre_adapters.web_addresses import Certificates, Placeholder
-from vyre_kernel.contract import PLACEHOLDER, Args, destination_of, placeholder
+from vyre_adapters.web_addresses import Certificates, Placeholder, destination_of
+from vyre_kernel.contract import PLACEHOLDER, Args, placeholder
 from vyre_modules.connections.settings import (
     MAIN,
     USE_THE_VAULT,

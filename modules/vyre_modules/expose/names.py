@@ -1,8 +1,6 @@
 """The tools that people call: adding, watching and removing public names."""
 
-import ipaddress
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from functools import partial
 from typing import Annotated, Self
 
@@ -28,6 +26,7 @@ from vyre_kernel.contract import (
     Seal,
     Stream,
     host_of,
+    is_address,
 )
 from vyre_modules.expose.exposer import Entry, Exposer, Kept, Path, hosts_of
 from vyre_modules.expose.manifest import MINE, MOST_NAMES, NAMES, Exposure, module
@@ -80,8 +79,7 @@ class Addition(Content, Exposure):
 
 
 def _check_public(name: str) -> None:
-    with suppress(ValueError):
-        ipaddress.ip_address(name)
+    if is_address(name):
         raise Invalid("name: passkeys do not work on an IP address. Give a host name.")
     if "." not in name or name.endswith((".localhost", ".invalid")):
         raise Invalid("name: give a public host name, such as vyre.example.com")

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 
 from vyre_adapters import web_push
 from vyre_adapters.http import JSON, HttpClient, Login, checked_url
+from vyre_adapters.web_addresses import destination_of, is_loopback
 from vyre_kernel.contract import (
     About,
     Args,
@@ -27,8 +28,6 @@ from vyre_kernel.contract import (
     Seal,
     Secret,
     Upstream,
-    destination_of,
-    is_loopback,
     new_id,
     placeholder,
     to_json,

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import Field
 
+from vyre_adapters.web_addresses import is_loopback
 from vyre_kernel.contract import (
     About,
     Args,
@@ -24,7 +25,6 @@ from vyre_kernel.contract import (
     Principal,
     Tool,
     ToolLists,
-    is_loopback,
     new_id,
 )
 from vyre_modules.oauth import clients

@@ -9,7 +9,7 @@ from vyre_adapters.git.changes import lines
 from vyre_adapters.git.program import Git
 from vyre_adapters.git.remote import Listing, Remote
 from vyre_adapters.http import HttpClient, Login
-from vyre_adapters.web_addresses import BaseUrl, Certificates, Placeholder
+from vyre_adapters.web_addresses import BaseUrl, Certificates, Placeholder, destination_of
 from vyre_kernel.contract import (
     PLACEHOLDER,
     Args,
@@ -23,7 +23,6 @@ from vyre_kernel.contract import (
     Route,
     Vault,
     VyreError,
-    destination_of,
     new_id,
 )
 from vyre_modules.projects import bounds, projects, repositories, transfers

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from vyre_adapters.sessions.interface import ModelApi
-from vyre_adapters.web_addresses import BaseUrl
+from vyre_adapters.web_addresses import BaseUrl, destination_of
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -26,7 +26,6 @@ from vyre_kernel.contract import (
     Row,
     Secret,
     Vault,
-    destination_of,
     filtered,
     from_json,
     new_id,
