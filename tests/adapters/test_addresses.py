@@ -21,6 +21,7 @@ def permit(port, host=NAME, private=False, signed_host=True):
     call = SimpleNamespace(
         tool=SimpleNamespace(kind=Kind.READ),
         ended=False,
+        step_aside=lambda: None,
         now=0,
         scrubber=scrubber,
         db=SimpleNamespace(writing=False),
