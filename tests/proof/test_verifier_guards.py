@@ -65,6 +65,8 @@ def test_a_note_has_one_spelling_and_other_keys_lines_are_passed_over():
         ([LINES[0], END], "the checkpoint covers 2 events"),
         ([*LINES, exports.checkpoint_line(note(LEAVES[:1]))], "not covered"),
         ([*FORK_LINES, END], "rewritten history"),
+        ([b'{"format": 99}'], "a newer Vyre"),
+        ([LINES[0], b'{"format": 99}'], "event 2 cannot be read"),
     ],
 )
 def test_an_export_is_one_history_that_its_checkpoint_covers_exactly(lines, why):
