@@ -65,10 +65,10 @@ def list_(
 def _follow(asked: Mapping[str, object], most: int) -> None:
     """Oldest first. After a restart it goes on where it was."""
     page = calls.call("log.list", **asked, limit=min(most, _PAGE))
-    for event in reversed(page["events"]):
-        _print(event)
     from_here = {**asked, "after": page["size"]}
     with suppress(KeyboardInterrupt):
+        for event in reversed(page["events"]):
+            _print(event)
         for item in calls.client().follow("log.watch", from_here, patience=math.inf):
             for event in item.get("events", ()):
                 _print(event)

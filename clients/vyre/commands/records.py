@@ -15,16 +15,9 @@ app = typer.Typer(help="Keep lists such as clients or invoices, and import and e
 
 
 def _record(context: typer.Context, given: str) -> str:
-    if naming.is_id(given) or context.resilient_parsing:
+    if context.resilient_parsing:
         return given
-    kind, _, title = given.partition("/")
-    if not title:
-        output.fail(f"Name a record as TYPE/TITLE, such as Clients/{given}, or by its id.")
-    kinds = naming.by_id(calls.call("records.types")["types"])
-    kind = kinds[naming.pick(kind, kinds, "type", "vyre records types")]
-    binned = context.command.name == "restore"
-    found = naming.everything("records.list", "records", type=kind, search=title, binned=binned)
-    return naming.pick(title, naming.by_id(found, "title"), "record", f"vyre records list {kind}")
+    return naming.record(given, binned=context.command.name == "restore")
 
 
 _types = calls.completer("records.types", "types", "name")

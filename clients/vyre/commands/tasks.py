@@ -59,12 +59,15 @@ def add(
     checker: str | None = None,
     project: Annotated[str | None, typer.Option(help="Its name or id.")] = None,
     merge: Annotated[bool, typer.Option("--merge", help="Merge the work once it passes.")] = False,
-    record: Annotated[str | None, typer.Option(help="The id of the record it is about.")] = None,
+    record: Annotated[
+        str | None, typer.Option(help="The record it is about: TYPE/TITLE, or its id.")
+    ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
 ) -> None:
     """Add a task. An agent wakes for it."""
     text = inputs.read_text(inputs.STDIN) if text == "-" else text
     people = {"assignee": assignee, "checker": checker}
+    record = record and naming.record(record)
     place = {"project": project and work.project_id(project), "merge": merge, "record": record}
     added = calls.call("tasks.request", title=title, text=text, **people, **place)
     if wait:

@@ -61,3 +61,16 @@ def finder(
         return pick(given, names(), noun, listing)
 
     return find
+
+
+def record(given: str, binned: bool = False) -> str:
+    """The id of the record that is given as TYPE/TITLE, or by its id."""
+    if is_id(given):
+        return given
+    kind, _, title = given.partition("/")
+    if not title:
+        output.fail(f"Name a record as TYPE/TITLE, such as Clients/{given}, or by its id.")
+    kinds = by_id(calls.call("records.types")["types"])
+    kind = kinds[pick(kind, kinds, "type", "vyre records types")]
+    found = everything("records.list", "records", type=kind, search=title, binned=binned)
+    return pick(title, by_id(found, "title"), "record", f"vyre records list {kind}")
