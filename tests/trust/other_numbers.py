@@ -4,7 +4,7 @@
 ELSEWHERE = {
     "limits": {
         "behind | 1,000": "a_reader_that_falls_too_far_behind",
-        "from 16 for": "a_members_secret_hides_nothing",
+        "from 16 for": "connections/test_accounts",
         "unread | 5 minutes": "a_slow_caller_does_not_keep_its_connection",
     },
     "connections": {"first 36 MiB": "an_endless_reply_is_cut_off"},
