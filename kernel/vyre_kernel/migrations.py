@@ -105,6 +105,8 @@ class Migrations:
 def _migrate(db: sqlite3.Connection, pending: Owners, versions: Mapping[str, int]) -> None:
     doing = "The upgrade"
     try:
+        # With them on, the usual way to rebuild a table deletes the rows that refer to it.
+        db.execute("PRAGMA foreign_keys = OFF")
         db.execute("BEGIN IMMEDIATE")
         db.set_authorizer(_no_commit)
         for owner, steps in pending.items():
@@ -114,6 +116,9 @@ def _migrate(db: sqlite3.Connection, pending: Owners, versions: Mapping[str, int
                     db.execute(statement).fetchall()
             db.execute("REPLACE INTO migrations VALUES (?, ?)", (owner, len(steps)))
         db.set_authorizer(None)
+        doing = "The upgrade"
+        if orphan := db.execute("PRAGMA foreign_key_check").fetchone():
+            raise sqlite3.IntegrityError(f"a row of {orphan[0]} would refer to none of {orphan[2]}")
         db.commit()
     except sqlite3.Error as error:
         raise CannotStart(f"{doing} failed: {error}. The database is as it was.") from None

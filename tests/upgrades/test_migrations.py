@@ -92,3 +92,17 @@ def test_a_newer_format_outside_the_database_is_refused(tmp_path):
     ):
         with pytest.raises(refusal, match="newer Vyre"):
             read()
+
+
+def test_rebuilding_a_table_deletes_none_of_the_rows_that_refer_to_it(home):
+    tables = """CREATE TABLE lists (id INTEGER PRIMARY KEY); INSERT INTO lists VALUES (1);
+                CREATE TABLE items (list REFERENCES lists ON DELETE CASCADE);
+                INSERT INTO items VALUES (1)"""
+    rebuild = """CREATE TABLE wider (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+                 INSERT INTO wider SELECT id, '' FROM lists;
+                 DROP TABLE lists; ALTER TABLE wider RENAME TO lists"""
+    upgrade(home, lists=[tables, rebuild])
+    assert 'INSERT INTO "items" VALUES(1);' in (after := dump(home.database))
+    with pytest.raises(CannotStart, match="a row of items would refer to none of lists"):
+        upgrade(home, lists=[tables, rebuild, "DELETE FROM lists"])
+    assert dump(home.database) == after
