@@ -25,15 +25,14 @@ from vyre_kernel.home import Home, sync_folder
 from vyre_kernel.space import Space, open_space
 from vyre_kernel.values import JsonObject, to_json
 
-_DRAFT = "restoring"
-_NOT_DATA = {_DRAFT, "vyred.lock", "lost+found", layout.FOLDER, layout.INSTALLS}
+_NOT_DATA = {layout.DRAFT, "vyred.lock", "lost+found", layout.FOLDER, layout.INSTALLS}
 _RESCUE_LIFE = limits.DAY
 
 
 def restore(home: Home, source: BinaryIO, key: str, rescue: str | None) -> JsonObject:
     """Builds the whole home in a folder inside it, and moves it up only once that has worked."""
     _require_empty(home.root)
-    draft = Home(home.root / _DRAFT)
+    draft = Home(home.root / layout.DRAFT)
     with home.lock():
         _require_empty(home.root)
         shutil.rmtree(draft.root, ignore_errors=True)
@@ -42,12 +41,7 @@ def restore(home: Home, source: BinaryIO, key: str, rescue: str | None) -> JsonO
             manifest = unpack(source, key, draft.root)
             facts = asyncio.run(_begin_epoch(draft, manifest, rescue))
             os.sync()
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-            # Keys with no data refuse to start, so a power cut here leaves no half that runs.
-            order = {draft.keys: -1, draft.data: 1}
-            for part in sorted(draft.root.iterdir(), key=lambda part: order.get(part, 0)):
-                part.rename(home.root / part.name)
-            sync_folder(home.root)
+            _move_up(draft, home)
         finally:
             shutil.rmtree(draft.root)
             for folder in (home.data, home.keys):
@@ -56,9 +50,31 @@ def restore(home: Home, source: BinaryIO, key: str, rescue: str | None) -> JsonO
     return msgspec.structs.asdict(manifest) | facts
 
 
+def _move_up(draft: Home, home: Home) -> None:
+    # Keys with no data refuse to start, so a power cut here leaves no half that runs.
+    order = {draft.keys: -1, draft.data: 1}
+    parts = sorted(draft.root.iterdir(), key=lambda part: order.get(part, 0))
+    try:
+        for part in parts:
+            part.rename(home.root / part.name)
+        sync_folder(home.root)
+    except BaseException:
+        for part in reversed(parts):
+            if not part.exists():
+                (home.root / part.name).rename(part)
+        raise
+
+
 def _require_empty(root: Path) -> None:
     for entry in root.iterdir() if root.exists() else ():
-        if entry.name not in _NOT_DATA and (not entry.is_dir() or any(entry.iterdir())):
+        if entry.name in _NOT_DATA:
+            continue
+        if entry.is_symlink() or entry.is_mount():
+            raise CannotStart(
+                f"{entry} is a link or a disk of its own, and a restore fills one folder on one"
+                " disk. Set VYRE_HOME to a new folder that has room, and move its parts afterwards."
+            )
+        if not entry.is_dir() or any(entry.iterdir()):
             raise CannotStart(
                 f"{root} is not empty, and a restore never writes over data. Move it away, or set"
                 " VYRE_HOME to a new folder."
@@ -94,7 +110,8 @@ def main() -> None:
     parser.add_argument("--rescue", metavar="OWNER")
     options = parser.parse_args()
     os.umask(0o077)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # The draft, which has the keys, is then removed.
+        signal.signal(stop, signal.default_int_handler)
     key = sys.stdin.buffer.read().decode(errors="replace")
     try:
         with os.fdopen(options.file_fd, "rb", layout.CHUNK) as source:

@@ -8,6 +8,7 @@ from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
 
+from tests.harness.callers import Agent
 from tests.harness.daemon import BIN, Daemon, eventually
 from tests.harness.files import fetch, put
 from tests.harness.space import LocalSpace
@@ -179,6 +180,31 @@ def test_a_missing_file_is_named_and_a_damaged_database_replaces_no_good_backup(
     assert [str(file) for file in (space.home / "backups").iterdir()] == [good["file"]]
 
 
+def test_backups_that_lack_files_never_push_out_the_last_whole_one(space, tmp_path):
+    owner = space.owner
+    set_up_backups(owner, keep=1)
+    put(owner, "lost.txt", b"Lost")
+
+    def back_up(count):
+        space.advance(limits.SECOND)
+        owner.call("backup.run")
+        return made(owner, count)[0]
+
+    def kept():
+        return {str(file) for file in (space.home / "backups").iterdir()}
+
+    whole = back_up(1)
+    (blob,) = (space.home / "data/blobs").glob("blob_*")
+    aside = blob.rename(tmp_path / "aside")
+    back_up(2)
+    assert {back_up(3)["file"], whole["file"]} == kept()
+    aside.rename(blob)
+    assert {back_up(4)["file"]} == kept()
+
+    (space.home / "data/elsewhere").symlink_to(tmp_path / "unplugged")
+    assert "data/elsewhere" in back_up(5)["error"]
+
+
 def test_a_cli_elsewhere_downloads_one_and_later_asks_its_person_about_the_restore(tmp_path):
     with Daemon(tmp_path / "home") as daemon:
         owner = daemon.start().set_up()
@@ -190,7 +216,11 @@ def test_a_cli_elsewhere_downloads_one_and_later_asks_its_person_about_the_resto
         with restored(tmp_path / "there", saved, key) as there:
             there.port = daemon.port
             there.start()
-            assert laptop.vyre("vault", "list", check=False).returncode == 1
+            refused = laptop.vyre("vault", "list", check=False)
+            assert refused.returncode == 1 and "A restore of the server" in refused.stderr
+            old_servers_cli = Agent(there, (daemon.home / "keys/cli.token").read_text())
+            assert old_servers_cli.error("vault.list")["code"] == "unauthenticated"
+            there.vyre("vault", "list")
             owner.sign_in()
             laptop.vyre("logout")
             assert "new epoch" in pair(laptop, owner)

@@ -3,16 +3,19 @@
 import copy
 import json
 import os
+import signal
 import sqlite3
+import sys
 import tarfile
 from contextlib import closing
+from subprocess import PIPE, Popen
 from types import SimpleNamespace
 
 import pyrage
 import pytest
 
 from tests.harness.callers import Caller
-from tests.harness.daemon import Daemon
+from tests.harness.daemon import Daemon, eventually
 from tests.trust.backups import download, members, packed, restored, set_up_backups
 from vyre_door.restore import restore
 from vyre_kernel.errors import CannotStart, Invalid
@@ -40,6 +43,7 @@ def old(tmp_path_factory):
         with (work / "sparse").open("wb") as sparse:
             sparse.truncate(4 << 20)
         os.mkfifo(work / "pipe")
+        (daemon.home / "restoring/keys").mkdir(parents=True)  # As a killed restore leaves it.
         file = download(owner, folder / "backup.age")
     content = file.read_bytes()
     inside = members(content, key)
@@ -157,6 +161,41 @@ def test_a_restore_never_writes_over_data(old):
     done = old.daemon.vyre("restore", old.file, stdin=old.key, check=False)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "not empty" in done.stderr
     assert {path: path.lstat().st_mtime_ns for path in old.daemon.home.rglob("*")} == before
+
+
+def test_a_home_whose_data_lies_on_another_disk_is_refused_before_anything_moves(old, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (tmp_path / "disk").mkdir()
+    (home / "data").symlink_to(tmp_path / "disk")
+    with pytest.raises(CannotStart, match="data is a link or a disk of its own"):
+        restoring(home, old.content, old.key)
+    assert [path.name for path in home.iterdir()] == ["data"]
+
+
+def test_a_restore_that_fails_at_its_last_move_takes_the_others_back(old, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "backups").mkdir()
+    (home / "backups/older.age").touch()
+    in_the_way = packed([*old.inside.values(), member("backups", tarfile.DIRTYPE)], old.key)
+    with pytest.raises(OSError, match="not empty"):
+        restoring(home, in_the_way, old.key)
+    assert {path.name for path in home.iterdir()} == {"backups", "vyred.lock"}
+    restoring(home, old.content, old.key)
+
+
+def test_a_terminal_that_hangs_up_leaves_no_keys_behind(old, tmp_path):
+    reading, writing = os.pipe()
+    command = [sys.executable, "-m", "vyre_door.restore", f"--file-fd={reading}"]
+    with Popen([*command, f"--home={tmp_path}"], stdin=PIPE, pass_fds=[reading]) as process:
+        os.close(reading)
+        with process.stdin:
+            process.stdin.write(old.key.encode())
+        with os.fdopen(writing, "wb") as file:
+            file.write(old.content[:-1000])
+            file.flush()
+            eventually(lambda: any(tmp_path.glob("restoring/*")))
+            process.send_signal(signal.SIGHUP)
+    assert [path.name for path in tmp_path.iterdir()] == ["vyred.lock"]
 
 
 def test_checking_reads_all_of_a_file_and_needs_no_home(old, tmp_path):

@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 import trustme
 
 from tests.harness.daemon import BIN, Daemon
+from tests.harness.files import put
 from tests.harness.service import Service
 from tests.harness.space import LocalSpace
 from tests.trust.backups import made, set_up_backups
@@ -105,3 +106,22 @@ def test_it_and_the_metrics_tell_of_a_backup_that_is_missing_or_old(tmp_path):
             back_up(2)
             assert next(backup.check(Scene(client))).level == "ok"
         assert owner.call("metrics.read")["figures"]["backup_timestamp_seconds"] == space.now / 1000
+
+
+def test_it_tells_of_a_backup_that_lacks_files_or_failed_even_with_no_schedule(tmp_path):
+    with LocalSpace(tmp_path / "home", "backup", "files") as space:
+        owner, folder = space.set_up(), tmp_path / "disk/copies"
+        folder.mkdir(parents=True)
+        set_up_backups(owner, folder=str(folder))
+        put(owner, "lost.txt", b"Lost")
+        next((space.home / "data/blobs").glob("blob_*")).unlink()
+
+        def after_backup(count):
+            owner.call("backup.run")
+            made(owner, count)
+            with Client(space.url, (space.home / "keys/cli.token").read_text()) as client:
+                return ": ".join(next(backup.check(Scene(client))))
+
+        assert re.match("warn: .*a stored file is missing", after_backup(1))
+        folder.parent.rename(tmp_path / "unplugged")
+        assert after_backup(2).startswith("fail: The last backup failed.")

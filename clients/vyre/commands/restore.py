@@ -31,7 +31,7 @@ def main(
         f"  1. Stop the old server, and run `{home.start_command}`. Its address was {found['url']}",
         f"  2. Sign in. Passkeys work only at {', '.join(found['passkey_hosts'])}. To make a new"
         f" one, open /recover with {way_in}",
-        "  3. Remove again any key, passkey or person that you have removed since.",
+        "  3. Remove again any key, passkey, person or site that you have removed since.",
         "  4. Settle the requests that may have been sent: `vyre gate list --state unknown`.",
         "  5. Computers join again: `vyre leave` there, and a new code from `vyre devices add`.",
         "  6. For chats, run `vyre providers install`. Then let agents work: `vyre resume`.",

@@ -1,17 +1,20 @@
 """Turning an error into a line that names what was wrong, and the command to try next."""
 
+import os
 import re
 from typing import TYPE_CHECKING
 
 import typer
 
 from vyre import errors
+from vyre.login import Login
 from vyre.shell import naming
 
 if TYPE_CHECKING:
     from typer._click import Context
 
 _MAKING, _NEW_NAMES = {"add", "put", "draft", "clone"}, {"name", "site", "agent"}
+_LOG_IN_AGAIN = "A restore of the server ends every login. Run `vyre logout`, then `vyre login`."
 _LISTINGS = {"vyre records": "vyre records types"}
 _LISTINGS_OF_OPTIONS = {"via": "vyre connections list", "folder": "vyre files list"}
 
@@ -29,6 +32,8 @@ def for_refusal(error: errors.VyreError, context: "Context | None") -> str:
         return message
     if isinstance(error, errors.NotFound):
         message = _missing(context) or message
+    if isinstance(error, errors.Unauthenticated) and "VYRE_KEY" not in os.environ and Login.load():
+        message = f"{message} {_LOG_IN_AGAIN}"
     if isinstance(error, errors.Invalid):
         message = _with_option(message, context)
     if "`" in message or "://" in message or not (command := _next(error, context)):

@@ -4,6 +4,7 @@ Answers go to standard output; remarks, progress and errors to standard error.
 """
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -202,4 +203,6 @@ def write_privately(path: Path, chunks: Iterable[bytes]) -> None:
         draft.touch(0o600)
         with draft.open("wb") as file:
             file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())  # It may be a recovery key, or take an older backup's place.
         draft.replace(path)

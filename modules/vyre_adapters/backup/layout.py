@@ -11,6 +11,7 @@ CHUNK = 1 << 18
 
 FOLDER = "backups"  # In the home, unless an owner names another.
 INSTALLS = "providers"
+DRAFT = "restoring"  # Where a restore builds the home.
 _OUTERMOST_LINK = 4  # As in data/workspaces/ID/NAME and sessions/ID/home/NAME.
 
 

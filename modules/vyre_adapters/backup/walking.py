@@ -12,13 +12,18 @@ from typing import NamedTuple
 from vyre_adapters.backup import layout
 
 _LEFT_OUT = (
-    *("vyred.*", layout.MANIFEST, layout.FOLDER, layout.INSTALLS, "lost+found"),
+    *("vyred.*", layout.MANIFEST, layout.FOLDER, layout.INSTALLS, layout.DRAFT, "lost+found"),
+    "keys/cli.token",  # A restored home makes its own, which ends the old machine's.
     *(f"{layout.DATABASE}*", layout.HEAD, "keys/*.new", layout.BLOBS),
     *("data/scratch", "data/snapshot", "data/upgrades"),
 )
 _OWN_DEPTH = 2  # Down to here only an admin can have made a link, as to another disk.
 _MOST_DEPTH, _LONGEST_NAME = 200, 3000
 _MOST_NAMED = 20
+
+
+class Unreadable(Exception):
+    """No backup is made without this part."""
 
 
 class Found(NamedTuple):
@@ -59,12 +64,17 @@ class Walk:
                     errno.EINVAL,
                 )
                 if not (its_own_doing and layout.may_be_link(name)):
-                    raise OSError(error.errno, error.strerror, str(name)) from None
+                    raise Unreadable(f"{name} cannot be read: {error.strerror}") from None
                 self.skip(name, os.strerror(error.errno or 0))
 
     def _entry(self, folder: int, name: PurePosixPath) -> Iterator[Found]:
         follow = len(name.parts) <= _OWN_DEPTH
-        status = os.stat(name.name, dir_fd=folder, follow_symlinks=follow)
+        status = os.stat(name.name, dir_fd=folder, follow_symlinks=False)
+        if follow and stat.S_ISLNK(status.st_mode):
+            try:
+                status = os.stat(name.name, dir_fd=folder)
+            except FileNotFoundError:  # As when its disk is not mounted. It has not been erased.
+                raise Unreadable(f"{name} is a link that leads nowhere") from None
         if stat.S_ISLNK(status.st_mode) and layout.may_be_link(name):
             yield Found(name, status, link=os.readlink(name.name, dir_fd=folder))
         elif stat.S_ISLNK(status.st_mode):

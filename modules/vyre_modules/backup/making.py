@@ -211,7 +211,9 @@ async def store(call: Call, args: Wanted) -> After:
             how = "by hand" if args.id else "scheduled"
             entry: JsonObject = {"id": args.id or new_id("b_"), "how": how, "file": str(file)}
             done = await _attempt(reading, entry, plan["recipient"], lambda: new_file(file, draft))
-            removed = [] if "error" in done else await _make_way(reading, file, plan["keep"])
+            removed = []
+            if "error" not in done:
+                removed = await _make_way(reading, file, plan["keep"], whole=not done["skipped"])
             async with gateway.work(call.chain) as work:
                 work.decision = call.decision
                 await _record(work, reading.now, done)
@@ -226,15 +228,21 @@ async def store(call: Call, args: Wanted) -> After:
     return After(finish)
 
 
-async def _make_way(work: ModuleWork, newest: Path, keep: int) -> list[str]:
-    """Removes only files that this Vyre wrote, and only from the present folder."""
-    listed = "SELECT file FROM backups WHERE file IS NOT NULL ORDER BY number DESC"
-    files = [Path(file) for (file,) in await work.db.rows(listed)]
+async def _make_way(work: ModuleWork, newest: Path, keep: int, *, whole: bool) -> list[str]:
+    """Removes only files that this Vyre wrote, and only from the present folder.
+
+    The last whole one always stays: it may have the only copy of what the newer ones lack.
+    """
+    listed = "SELECT file, skipped FROM backups WHERE file IS NOT NULL ORDER BY number DESC"
+    files = {Path(file): skipped for file, skipped in await work.db.rows(listed)}
 
     def remove() -> list[str]:
         here = [file for file in files if file.parent == newest.parent]
-        for file in [file for file in here if file.exists()][keep - 1 :]:
-            file.unlink()
+        present = [file for file in here if file.exists()]
+        last_whole = newest if whole else next((file for file in present if not files[file]), None)
+        for file in present[keep - 1 :]:
+            if file != last_whole:
+                file.unlink()
         return [str(file) for file in here if not file.exists()]
 
     try:
