@@ -48,12 +48,12 @@ class Cli(Daemon):
 class Terminal(ExitStack):
     """`vyre` on a pseudo-terminal."""
 
-    def __init__(self, words, environment):
+    def __init__(self, words, environment, on_host=lambda *command: command):
         super().__init__()
         self.ours, theirs = pty.openpty()
         self.shown = ""
         self.process = subprocess.Popen(
-            [BIN / "vyre", *map(str, words)],
+            on_host(BIN / "vyre", *map(str, words)),
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
             env={**environment, "TERM": "xterm", "COLUMNS": "100"},
             start_new_session=True,

@@ -10,10 +10,12 @@ from hashlib import sha256
 
 import pytest
 
+from tests.cli.conftest import Terminal
 from tests.harness.computers import Computer, connected, new_code
 from tests.harness.daemon import BIN, eventually
 from tests.harness.network import Network
 from tests.harness.team import invite
+from tests.trust.backups import download, restored, set_up_backups
 from vyre_adapters.devices.lease import Terms
 from vyre_adapters.devices.uplink import read_code
 from vyre_kernel.errors import Invalid
@@ -187,3 +189,39 @@ def test_a_server_that_was_put_back_is_reported(server, laptop, tmp_path):
     assert "ALARM" in laptop.vyre("status").stderr
     laptop.vyre("log", "trust", "--yes")
     assert "ALARM" not in laptop.vyre("status").stderr
+
+
+def test_after_a_restore_a_computer_works_only_once_its_person_has_accepted(
+    server, laptop, tmp_path
+):
+    owner = server.owner
+    laptop.join(new_code(owner))
+    key = set_up_backups(owner)
+    backup = download(owner, tmp_path / "backup.age")
+    server.stop()
+    shutil.rmtree(server.home)
+    restored(server.home, backup, key)
+    server.start()
+    owner.sign_in()
+
+    assert "restored" in laptop.vyre("status", check=False).stderr
+    laptop.vyre("leave", "--yes")
+    code = new_code(owner)
+    with Terminal(["join", "--port", 0], laptop.environment, laptop.host.command) as terminal:
+        terminal.expect("Code")
+        terminal.type(code)
+        terminal.expect("Accept")
+        assert "new epoch" in terminal.shown
+        terminal.type("n")
+        assert terminal.finish() == 1
+    assert "new epoch" in laptop.vyre("log", "verify", check=False).stderr
+
+    laptop.vyre("leave", "--yes")
+    code = new_code(owner)
+    with Terminal(["join", "--port", 0], laptop.environment, laptop.host.command) as terminal:
+        terminal.expect("Code")
+        terminal.type(code)
+        terminal.expect("Accept")
+        terminal.type("y")
+        assert terminal.finish() == 0
+    laptop.vyre("log", "verify")

@@ -33,7 +33,7 @@ def main(
     with output.progress("Joining"):
         daemon.launch(home, *options, told=code)
     with Client.of_home(home) as client:
-        witness.observe(client)
+        witness.greet(client)
     joined, running = home.membership(), home.require_running()
     output.answer(
         {**joined._asdict(), "pid": running.pid, "port": running.port},

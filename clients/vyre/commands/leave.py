@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+from contextlib import suppress
 
 from vyre.client import Client
 from vyre.errors import ConnectionLost, Unauthenticated, VyreError
@@ -27,6 +28,8 @@ def main(yes: inputs.Yes = False) -> None:
         os.kill(running.pid, signal.SIGTERM)
         home.locked(wait=True)
     shutil.rmtree(home.path / "leased", ignore_errors=True)
+    with suppress(FileNotFoundError):  # If it joins again, this shows what became of the log.
+        (home.path / "keys/checkpoint").replace(home.path / "checkpoint")
     shutil.rmtree(home.path / "keys")
     (home.path / "device.json").unlink()
     output.answer({"left": True}, "This computer has left.")

@@ -40,6 +40,6 @@ def main(
                 pass
         Login.file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         output.write_privately(Login.file(), [json.dumps(login._asdict()).encode()])
-        witness.observe(client)
+        witness.greet(client)
         me = client.call("system.status").result
     output.answer(me, f"Logged in to {login.url} as {me['name']}.")

@@ -4,11 +4,12 @@ It is kept outside the home, so that putting back a whole older home does not pu
 """
 
 import os
+import sys
 
 from vyre.client import Client
 from vyre.endpoints import Endpoint, Local
 from vyre.errors import VyreError
-from vyre.shell import output, vigil
+from vyre.shell import inputs, output, vigil
 from vyre_proof import Unverified
 from vyre_proof.checkpoints import Checkpoint, LogKey
 from vyre_proof.witnessing import Seen
@@ -63,3 +64,17 @@ class Witness:
 
 def observe(client: Client) -> tuple[LogKey, Checkpoint]:
     return Witness(client.transport.endpoint).observe(client)
+
+
+def greet(client: Client) -> None:
+    """For a device that has just paired. If it knew another history, its person must accept."""
+    witness = Witness(client.transport.endpoint)
+    try:
+        witness.observe(client)
+    except Alarm as alarm:
+        if not sys.stdin.isatty():
+            raise
+        output.note(str(alarm))
+        inputs.confirm("Was the server restored or recovered on purpose? Accept its log?", False)
+        witness.forget()
+        witness.observe(client)

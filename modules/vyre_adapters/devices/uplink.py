@@ -6,6 +6,7 @@ import secrets
 import socket
 import ssl
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -15,7 +16,9 @@ from msgspec import Meta, Raw, Struct
 from vyre_adapters.devices import certificates, messages
 from vyre_adapters.devices.line import Line
 from vyre_kernel.contract import Invalid, Unavailable, fingerprint, write_durably
+from vyre_proof import Unverified
 from vyre_proof.versions import newer
+from vyre_proof.witnessing import Seen
 
 _DIAL_SECONDS = 15
 _ANSWER_SECONDS = 30
@@ -157,5 +160,14 @@ async def join(home: Path, code: str, name: str) -> None:
     write_durably(keys / "device.pem", joined.certificate.encode())
     write_durably(keys / "cli.token", token.encode())
     write_durably(keys / "log.pub", f"{joined.log_key}\n".encode())
+    _recall_checkpoint(home, joined.log_key)
     membership = Membership(server, joined.device, joined.name, joined.person, joined.url)
     write_durably(home / Membership.FILE, msgspec.json.encode(membership) + b"\n")
+
+
+def _recall_checkpoint(home: Path, log_key: str) -> None:
+    """The one that `vyre leave` kept counts again, if it is this log's."""
+    kept = home / "checkpoint"
+    with suppress(FileNotFoundError, Unverified):
+        Seen.parse(kept.read_bytes(), log_key)
+        kept.replace(home / "keys" / "checkpoint")

@@ -37,8 +37,8 @@ CONNECTIONS = 1000  # For each device.
 _HELLO_SECONDS = 15
 _STRANGER_BYTES = 4 * limits.KIB
 _REVOKED = (
-    "The server does not know this computer: it was revoked, or the server was put back to"
-    " before it joined. Run `vyre leave`, and join with a new code."
+    "The server does not know this computer: it was revoked, or the server was restored or"
+    " recovered. Run `vyre leave`, and join with a new code."
 )
 
 
