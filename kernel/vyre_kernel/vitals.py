@@ -4,7 +4,10 @@ import shutil
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import structlog
+
 from vyre_kernel import limits, states
+from vyre_kernel.faults import StoreFault
 from vyre_kernel.store import COMMIT_SECONDS
 from vyre_kernel.transaction import Work
 
@@ -43,10 +46,17 @@ class Vitals:
         space = self._space
         work = space.work(writable=False)
         found = [*self._of_the_store(), *await self._of_what_waits(work)]
+        figures = {figure.name: figure for figure in found}
         for name, module in list(space.modules.items()):
             for measure in module.measures:
-                found += await measure(space.gateways[name].work(writable=False))
-        return found
+                try:
+                    for figure in await measure(space.gateways[name].work(writable=False)):
+                        figures.setdefault(figure.name, figure)
+                except StoreFault:
+                    raise
+                except Exception:  # One module's fault must not silence the alerts on the rest.
+                    structlog.get_logger().exception("cannot measure", module=name)
+        return list(figures.values())
 
     def _of_the_store(self) -> list[Figure]:
         space = self._space

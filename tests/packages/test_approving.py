@@ -1,12 +1,14 @@
 """A package's module runs only as an admin signed it, and fails alone."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.cli.conftest import Terminal
 from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
 from tests.harness.daemon import DidNotStart, eventually
 from tests.harness.packages import Shelf
@@ -145,6 +147,15 @@ FAILURES = {
         """,
         "ValueError: no settings",
     ),
+    "grows": (
+        """
+        @module.lifespan
+        async def life(work):
+            module.allow([roles.GUEST], [Kind.READ], "NAME")
+            yield
+        """,
+        "approved in its grants",
+    ),
     "waits": (
         f"""
         {IMPATIENT}
@@ -186,6 +197,40 @@ def test_a_module_that_fails_leaves_nothing_and_says_why(shelf, name):
     shelf.install(name)
     assert shelf.owner.call("modules.retry", name=name)["state"] == "running"
     assert shelf.member.call(f"{name}.list") == {"items": []}
+
+
+def test_a_modules_bad_figures_spoil_none_of_the_others(shelf):
+    more = """
+        @module.measure
+        async def broken(work):
+            raise ValueError("no figure")
+
+        @module.measure
+        async def taken(work):
+            return [Figure("paused", "Not Vyre's.", 7), Figure("NAME_items", "Items.", 3)]
+    """
+    shelf.install("counting", more)
+    approve(shelf, "counting")
+    lines = shelf.owner.http.get("/metrics").text.splitlines()
+    assert [line for line in lines if line.startswith(("vyre_paused", "vyre_counting"))] == [
+        "vyre_paused 0.0",
+        "vyre_counting_items 3.0",
+    ]
+    assert shelf.daemon.complaints()[-1]["module"] == "counting"
+
+
+def test_approving_at_a_terminal_says_whether_it_started(shelf):
+    shelf.install("typed", undeclared="raise ImportError('no such library')")
+    no_browser = shelf.daemon.environment | {"BROWSER": "true"}
+    with Terminal(["module", "approve", "typed"], no_browser) as terminal:
+        terminal.expect("Waiting for approval")
+        hold = shelf.owner.call("gate.get", id=re.search(r"h_\w+", terminal.shown)[0])
+        shelf.owner.approve(hold)
+        assert terminal.finish() == 1 and "did not start: ImportError" in terminal.shown
+    shelf.install("typed")
+    assert "typed is running" in shelf.daemon.vyre("module", "retry", "typed").stdout
+    shelf.daemon.vyre("module", "disable", "typed")
+    assert_absent(shelf, "typed")
 
 
 def test_a_migration_that_fails_on_real_data_changes_nothing(shelf):

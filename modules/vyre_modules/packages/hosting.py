@@ -43,6 +43,11 @@ async def _within(seconds: float, what: str, step: Awaitable[T]) -> T:
         raise Unavailable(f"Its {what} did not end within {seconds} s.") from None
 
 
+def _require_as_signed(approval: Approval, loaded: Module) -> None:
+    if parts := differences(approval.declaration, declare(loaded)):
+        raise Conflict(f"Its code differs from what was approved in {', '.join(parts)}.")
+
+
 @dataclass
 class Guest:
     task: asyncio.Task[None] = field(init=False)
@@ -92,7 +97,7 @@ class Host:
             loaded = await self._import(approval)
             await _within(MIGRATE_SECONDS, "migration", self._loader.migrate(loaded))
             async with self._alarm:
-                await self._start(loaded)
+                await self._start(approval, loaded)
         except asyncio.CancelledError:
             raise
         except BaseException as raised:  # Such as that of `sys.exit`.
@@ -119,8 +124,7 @@ class Host:
             if change := approval.change(offer, offer.declaration()):
                 raise Conflict(change)
             loaded = installed.load(offer.entry)
-            if parts := differences(approval.declaration, declare(loaded)):
-                raise Conflict(f"Its code differs from what was approved in {', '.join(parts)}.")
+            _require_as_signed(approval, loaded)
             if fault := next(soundness.faults(loaded), None):
                 raise Conflict(fault)
             return loaded
@@ -128,9 +132,9 @@ class Host:
         self.require_free(approval.name)
         return await _within(START_SECONDS, "import", in_own_thread(load))
 
-    async def _start(self, loaded: Module) -> None:
+    async def _start(self, approval: Approval, loaded: Module) -> None:
         self._guests[loaded.name] = guest = Guest()
-        guest.task = asyncio.create_task(self._keep(loaded, guest))
+        guest.task = asyncio.create_task(self._keep(approval, loaded, guest))
         try:
             with interrupting(guest.task, START_SECONDS):
                 await asyncio.wait_for(guest.started.wait(), START_SECONDS)
@@ -141,9 +145,10 @@ class Host:
         if guest.failure:
             raise guest.failure
 
-    async def _keep(self, loaded: Module, guest: Guest) -> None:
+    async def _keep(self, approval: Approval, loaded: Module, guest: Guest) -> None:
         try:
             async with self._loader.running(loaded):
+                _require_as_signed(approval, loaded)  # A lifespan may have added to it.
                 guest.running = True
                 guest.started.set()
                 await guest.leave.wait()
