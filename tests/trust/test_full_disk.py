@@ -5,8 +5,10 @@ import time
 
 import pytest
 
+from tests.harness.chats import Chat, add_account, install_providers, said
 from tests.harness.daemon import eventually
 from tests.harness.flows import ended, only_run, turn_on
+from tests.harness.models import Pause, Say
 from tests.harness.smtp import MailServer
 from tests.trust.damage import MAIL, refusal, refused_start, tracebacks, until_refused
 from tests.trust.disks import OnOwnDisks
@@ -109,3 +111,22 @@ def test_a_flow_that_wakes_on_a_full_disk_goes_on_once_there_is_room(server):
     assert ended(owner, only_run(owner, flow))["state"] == "done"
     figures = owner.call("metrics.read")["figures"]
     assert figures["flow_runs"] == {"done": 1} and figures["commit_failures_total"]
+
+
+@pytest.mark.soak
+def test_a_chat_whose_answer_meets_a_full_disk_loses_no_word_and_asks_only_once(tmp_path, models):
+    with OnOwnDisks(tmp_path / "home") as daemon:
+        owner, pause = daemon.start().set_up(), Pause()
+        install_providers(daemon, "claude")
+        add_account(owner, models)
+        models.script(Say("One, ", pause, "two."))
+        chat = Chat(owner)
+        chat.call("send", text="Count.")
+        chat.until("text")
+        with daemon.full():
+            until_refused(owner)
+            pause.release()
+            eventually(lambda: "cannot store a chat" in (daemon.home / "vyred.log").read_text())
+        chat.finish()
+        assert (said(chat.frames()), len(models.prompts)) == ("One, two.", 1)
+        assert tracebacks(daemon) == []

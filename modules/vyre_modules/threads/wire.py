@@ -21,7 +21,6 @@ from vyre_kernel.contract import (
     JsonObject,
     NotFound,
     Reply,
-    Upstream,
     VyreError,
     from_json,
 )
@@ -112,7 +111,8 @@ class Wire:
                 named["x-should-retry"] = "false"
             headers = [(name.encode(), value.encode()) for name, value in named.items()]
             await send({"type": "http.response.start", "status": status, "headers": headers})
-            with suppress(Upstream):  # A stream that lacks its last event is a failure in each API.
+            # A stream that lacks its last event is a failure in each API.
+            with suppress(VyreError):
                 async for chunk in chunks:
                     if self.before_tools and _TOOL_CALL.search(chunk):
                         await self.before_tools()
