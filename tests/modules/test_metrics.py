@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -9,7 +10,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.daemon import Daemon, eventually
-from tests.harness.programs import program
 
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Hello", "reason": "Asked"}
 MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
@@ -22,6 +22,11 @@ def watched(tmp_path_factory):
         daemon.scraper = daemon.owner.add_agent("prometheus", tools=["metrics.export"])
         yield daemon
     assert daemon.complaints() == []
+
+
+def program(name):
+    """`make test` leaves Prometheus out, as its package starts a server."""
+    return shutil.which(name) or pytest.skip(f"needs the program {name}")
 
 
 def scrape(daemon):
@@ -57,6 +62,16 @@ def test_the_figures_follow_what_happens_and_name_nobody(watched):
         assert f"`{name}`" in MANUAL
 
 
+def test_each_metric_is_typed_and_described_once_and_the_manuals_alerts_name_real_ones(watched):
+    families = list(text_string_to_metric_families(watched.scraper.http.get("/metrics").text))
+    names = [family.name for family in families]
+    assert len(set(names)) == len(names) > 15
+    assert [f.name for f in families if f.type == "unknown" or not f.documentation] == []
+    alerted = re.findall(r"expr: .*?(vyre_\w+)", MANUAL)
+    assert alerted and set(alerted) <= set(names)
+
+
+@pytest.mark.soak
 def test_promtool_accepts_the_metrics_and_the_manuals_configuration(watched, tmp_path):
     promtool, text = program("promtool"), watched.scraper.http.get("/metrics").content
     subprocess.run([promtool, "check", "metrics"], input=text, check=True)
