@@ -22,7 +22,7 @@ from pathlib import Path
 import aiosqlite
 import structlog
 
-from vyre_kernel import faults
+from vyre_kernel import brief, faults
 from vyre_kernel.errors import Unavailable
 from vyre_kernel.faults import Damaged, StoreFault
 from vyre_proof.events import NO_EVENT, Entry, link
@@ -95,7 +95,8 @@ class Store:
         self._committer: asyncio.Task[None] | None = None
         self._idle_readers: list[aiosqlite.Connection] = []
         self._reading = asyncio.Semaphore(_READERS)
-        self._peeker: sqlite3.Connection | None = None
+        self._peeker = _open(path)
+        self._peeker.execute(_READ_ONLY)
         self._finisher = ThreadPoolExecutor(1)  # The default one may be busy with long work.
 
     @classmethod
@@ -109,8 +110,7 @@ class Store:
             await self._reading.acquire()
         for connection in (*self._idle_readers, self.writer):
             await connection.close()
-        if self._peeker:
-            self._peeker.close()
+        self._peeker.close()
         self._finisher.shutdown()
 
     def connect(self) -> sqlite3.Connection:
@@ -143,7 +143,11 @@ class Store:
                 await asyncio.wait([writing])
 
     async def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Reads what has been committed."""
+        """Reads what has been committed. Only what proves to take long goes to a thread."""
+        if brief.is_read(sql):
+            await asyncio.sleep(0)  # Or a long series of reads would keep the loop to itself.
+            if (rows := self._attempt(self._peeker, sql, parameters)) is not None:
+                return rows
         async with self._reading:
             idle = self._idle_readers
             try:
@@ -156,12 +160,17 @@ class Store:
                 raise self._explain(error) from None
 
     def peek(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Reads without the trip to a thread, which costs ten times a look-up by an index."""
+        """Reads at once, with no other task in between."""
         try:
-            if self._peeker is None:
-                self._peeker = _open(self._path)
-                self._peeker.execute(_READ_ONLY)
             return self._peeker.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def _attempt(
+        self, connection: sqlite3.Connection, sql: str, parameters: Sequence[object]
+    ) -> list[Row] | None:
+        try:
+            return brief.attempt(connection, sql, parameters)
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
@@ -190,9 +199,13 @@ class Store:
         return StoreFault(f"The log cannot be written, so this was not done. {why}")
 
     async def change(self, sql: str, parameters: Sequence[object]) -> list[Row]:
-        """`run`, which spares the trip for a few small inserts, whose cost no table's size sets."""
-        brief = _is_plain_insert(sql) and self._is_small([(sql, parameters)])
-        return await (self.run_briefly if brief else self.run)(sql, parameters)
+        """`run`, which spares the trip for a short read, and for a few small changes."""
+        if brief.is_read(sql) and not self._behind:
+            await asyncio.sleep(0)
+            if (rows := self._attempt(self._direct, sql, parameters)) is not None:
+                return rows
+        small = brief.is_change(sql) and self._is_small([(sql, parameters)])
+        return await (self.run_briefly if small else self.run)(sql, parameters)
 
     async def begin(self) -> None:
         """Waits for the writer, and opens a savepoint. `end` must follow."""
@@ -355,10 +368,6 @@ def run_hooks(hooks: list[Hook]) -> None:
             hook()
         except Exception:
             structlog.get_logger().exception("hook failed")
-
-
-def _is_plain_insert(sql: str) -> bool:
-    return sql.startswith(("INSERT", "REPLACE")) and "SELECT" not in sql
 
 
 def _open(path: Path) -> sqlite3.Connection:
