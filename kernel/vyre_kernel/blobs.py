@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import sha256
@@ -107,13 +107,25 @@ class Blobs:
 
         Knowing an id is no authority: the caller names the owner that it authorized.
         """
-        find = "SELECT sealed_key FROM blobs WHERE id = ? AND owner = ?"
-        if (row := await work.db.row(find, blob, owner)) is None:
-            raise NotFound(f"{owner} has no blob {blob}")
-        return self._decrypt(blob, self._seal.open(row[0], blob), start, end)
+        chunks = self._decrypt(blob, await self._sealed_key(work, blob, owner), start, end)
+        return (b"".join(batch) async for batch in _from_thread(chunks))
 
     async def read(self, work: Work, blob: str, owner: str) -> bytes:
         return b"".join([chunk async for chunk in await self.open(work, blob, owner)])
+
+    async def read_each(
+        self, work: Work, wanted: Iterable[tuple[str, str]]
+    ) -> AsyncIterator[bytes]:
+        """`read` for each blob and its owner. Small ones share a trip to the thread."""
+        keys = [(blob, await self._sealed_key(work, blob, owner)) for blob, owner in wanted]
+        wholes = (b"".join(self._decrypt(blob, key, 0, sys.maxsize)) for blob, key in keys)
+        return (whole async for batch in _from_thread(wholes) for whole in batch)
+
+    async def _sealed_key(self, work: Work, blob: str, owner: str) -> bytes:
+        find = "SELECT sealed_key FROM blobs WHERE id = ? AND owner = ?"
+        if not (rows := await work.db.few(find, blob, owner)):
+            raise NotFound(f"{owner} has no blob {blob}")
+        return bytes(rows[0][0])
 
     async def erase(self, work: Work, owner: str) -> None:
         gone = await work.db.execute("DELETE FROM blobs WHERE owner = ? RETURNING id", owner)
@@ -144,30 +156,38 @@ class Blobs:
             partial((self._staging / blob).unlink, missing_ok=True)
         )
 
-    async def _decrypt(self, blob: str, key: bytes, start: int, end: int) -> AsyncIterator[bytes]:
-        cipher, last = ChaCha20Poly1305(key), False
-
-        def read(file: BinaryIO, place: int) -> tuple[bytes, bool]:
-            parts = []
-            file.seek(place // _CHUNK * (_CHUNK + _TAG))
-            for offset in range(place, min(place + _BATCH, end), _CHUNK):
-                chunk = file.read(_CHUNK + _TAG)
-                last = len(chunk) < _CHUNK + _TAG
-                plain = cipher.decrypt(_nonce(offset // _CHUNK, last), chunk, None)
-                parts.append(plain[max(start - offset, 0) : end - offset])
-                if last:
-                    break
-            return b"".join(parts), last
-
+    def _decrypt(self, blob: str, sealed_key: bytes, start: int, end: int) -> Iterator[bytes]:
+        cipher = ChaCha20Poly1305(self._seal.open(sealed_key, blob))
         try:
             with (self._folder / blob).open("rb") as file:
-                place = start - start % _CHUNK
-                while place < end and not last:
-                    batch, last = await asyncio.to_thread(read, file, place)
-                    yield batch
-                    place += _BATCH
+                file.seek(start // _CHUNK * (_CHUNK + _TAG))
+                for offset in range(start - start % _CHUNK, end, _CHUNK):
+                    chunk = file.read(_CHUNK + _TAG)
+                    last = len(chunk) < _CHUNK + _TAG
+                    plain = cipher.decrypt(_nonce(offset // _CHUNK, last), chunk, None)
+                    yield plain[max(start - offset, 0) : end - offset]
+                    if last:
+                        return
         except (InvalidTag, FileNotFoundError):
             raise Unavailable("A stored file is missing or damaged. Look in a backup.") from None
+
+
+async def _from_thread(pieces: Iterator[bytes]) -> AsyncIterator[list[bytes]]:
+    """The pieces, made in a thread, a batch at a time."""
+
+    def take() -> tuple[list[bytes], bool]:
+        batch, size = [], 0
+        for piece in pieces:
+            batch.append(piece)
+            if (size := size + len(piece)) >= _BATCH:
+                return batch, True
+        return batch, False
+
+    more = True
+    while more:
+        batch, more = await asyncio.to_thread(take)
+        if batch:
+            yield batch
 
 
 def _nonce(number: int, last: bool) -> bytes:

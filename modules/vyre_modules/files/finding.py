@@ -180,11 +180,11 @@ async def search(call: Call, args: Search) -> JsonObject:
     rows = await _rows(call, "binned IS NULL AND parent IS NOT NULL", args.cursor, SEARCHED_FILES)
     words = unicodedata.normalize("NFC", args.query).lower().split()
     found: list[JsonObject] = []
-    read = 0
+    read, texts = 0, contents.words_of_each(call, rows)
     for number, row in enumerate(rows):
         if len(found) == args.limit or read > SEARCHED_BYTES or number == SEARCHED_FILES:
             return {"files": found, "cursor": rows[number - 1]["id"]}
-        text = await contents.words_of(call, row) or ""
+        text = await anext(texts)
         read += len(text)
         if (excerpt := _match(call, row["name"], text, words)) is not None:
             found.append(tree.view(row) | {"excerpt": excerpt})
