@@ -58,4 +58,5 @@ def bounded(parser: "MarkdownIt", most: int) -> "MarkdownIt":
 
     parser.core.ruler.before("block", "count_blocks", count_blocks)
     parser.core.ruler.before("inline", "count_spans", count_spans)
+    parser.parse("*A*")  # A first use compiles the rules. Only then may threads share it.
     return parser

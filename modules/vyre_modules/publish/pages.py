@@ -3,10 +3,15 @@
 import posixpath
 import re
 from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
 
 from vyre_adapters import content, markdown
 from vyre_kernel.contract import Invalid
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 PARTS = 500_000  # Ordinary prose has one for every twenty characters.
 
@@ -25,13 +30,18 @@ def names(paths: Collection[str]) -> dict[str, str]:
     return served
 
 
-def render(path: str, raw: bytes, served: dict[str, str]) -> bytes:
-    """HTML in the Markdown stays text."""
+@cache
+def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
+    return markdown.bounded(MarkdownIt("js-default"), PARTS)
+
+
+def render(path: str, raw: bytes, served: dict[str, str]) -> bytes:
+    """HTML in the Markdown stays text."""
     if (text := content.decode(raw)) is None:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    parser = markdown.bounded(MarkdownIt("js-default"), PARTS)
+    parser = _parser()
     tokens = parser.parse(re.sub(r"(?s)\A---\r?\n\w+:.*?\n---\r?\n", "", text))
     title = ""
     for number, token in enumerate(tokens):
