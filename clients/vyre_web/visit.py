@@ -105,7 +105,8 @@ class Visit:
     @cached_property
     def _tools(self) -> asyncio.Task[dict[str, JsonObject]]:
         async def find() -> dict[str, JsonObject]:
-            return {tool["name"]: tool for tool in (await self._call("system.tools", {}))["tools"]}
+            listed = await self._call("system.tools", {"inputs": False})
+            return {tool["name"]: tool for tool in listed["tools"]}
 
         return asyncio.create_task(find())
 

@@ -1,7 +1,8 @@
 """The Space as a whole: its status, its tools, and the caller's own account."""
 
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -24,6 +25,7 @@ from vyre_kernel.contract import (
 from vyre_modules.system.ranking import ranked
 
 _FOUND = 8
+_version = cache(partial(version, "vyre"))
 
 module = Module("system", services={About, Access, Identity, Passkeys})
 module.allow(roles.RESTRICTED, [Kind.READ], "system")
@@ -63,7 +65,7 @@ async def status(call: Call, args: Args) -> Status:
     """Describe this Space, and you in it."""
     about, person = call.use(About), call.chain.person
     return {
-        "version": version("vyre"),
+        "version": _version(),
         "space": about.space,
         "url": about.url,
         "addresses": about.front.addresses,
@@ -82,29 +84,34 @@ class ToolView(TypedDict):
     description: str
     person_only: bool
     default: bool
-    input: JsonObject
+    input: NotRequired[JsonObject]
 
 
 class Tools(TypedDict):
     tools: list[ToolView]
 
 
+class Detail(Args):
+    inputs: bool = True
+    """Whether to give the JSON Schema of each tool's arguments."""
+
+
 @module.tool(kind=Kind.READ, resource="system", needs=filtered)
-async def tools(call: Call, args: Args) -> Tools:
+async def tools(call: Call, args: Detail) -> Tools:
     """List the tools that you may call."""
-    return {
-        "tools": [
-            {
-                "name": tool.name,
-                "kind": tool.kind.value,
-                "description": tool.description,
-                "person_only": tool.for_people,
-                "default": tool.default,
-                "input": tool.input_schema,
-            }
-            for tool in call.tools()
-        ]
-    }
+    views = []
+    for tool in call.tools():
+        view: ToolView = {
+            "name": tool.name,
+            "kind": tool.kind.value,
+            "description": tool.description,
+            "person_only": tool.for_people,
+            "default": tool.default,
+        }
+        if args.inputs:
+            view["input"] = tool.input_schema
+        views.append(view)
+    return {"tools": views}
 
 
 class Query(Args):
