@@ -1,13 +1,14 @@
 """Listing and testing connections."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from vyre_kernel.contract import Args, Call, JsonObject, Kind, Need, filtered
+from vyre_kernel.contract import Args, Call, Grant, JsonObject, Kind, Need, Tool, filtered
 from vyre_modules.connections import sharing
-from vyre_modules.connections.catalogue import TYPES, tools_of
+from vyre_modules.connections.catalogue import TYPES
 from vyre_modules.connections.directory import Connection, Directory
 from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
@@ -45,7 +46,9 @@ class ConnectionView(TypedDict):
     linked: NotRequired[int]
 
 
-def _view(call: Call, connection: Connection, tools: list[str]) -> ConnectionView:
+def _view(
+    call: Call, connection: Connection, tools: list[str], shares: list[Grant]
+) -> ConnectionView:
     directory, defined = call.use(Directory), connection.settings
     account = directory.accounts.get(connection.account_id(call.chain.person))
     settings = defined.for_account(account.details) if account else defined
@@ -78,9 +81,17 @@ def _view(call: Call, connection: Connection, tools: list[str]) -> ConnectionVie
         view["resource"], view["version"] = connection.resource, connection.version
         view["settings"] = defined.model_dump(exclude_none=True)
         view["secrets"] = sorted(defined.shared_secrets())
-        view["people"] = [user.model_dump() for user in sharing.users_of(call, connection)]
+        view["people"] = [user.model_dump() for user in sharing.users_of(call, shares)]
         view["linked"] = len(directory.accounts_of(connection))
     return view
+
+
+def _by_connection(tools: Iterable[Tool]) -> defaultdict[str, list[str]]:
+    names, declared = defaultdict[str, list[str]](list), {tool.name for tool in module.tools}
+    for tool in tools:
+        if tool.module == module.name and tool.name not in declared:
+            names[tool.name.partition(".")[0]].append(tool.name)
+    return names
 
 
 class Connections(TypedDict):
@@ -90,16 +101,17 @@ class Connections(TypedDict):
 @module.tool(kind=Kind.READ, resource="connections/list", needs=filtered, default=True)
 async def list_(call: Call, args: Args) -> Connections:
     """List the connections that you may use, each with its tools. A mail one goes in `via`."""
-    usable, views = {tool.name for tool in call.tools()}, []
+    usable, views = {tool.name: tool for tool in call.tools()}, []
+    shares, operations = sharing.all_shares(call), _by_connection(usable.values())
     for _, connection in sorted(call.use(Directory).by_name.items()):
-        tools = sorted(tool.name for tool in tools_of(connection) if tool.name in usable)
+        tools = operations[connection.settings.name]
         if connection.settings.family == "mail" and call.may(Need(Kind.SEND, connection.resource)):
             tools.insert(0, "gate.request")
         searches = connection.settings.family == "search" and "web.search" in usable
         if searches and call.may(Need(Kind.READ, connection.resource)):
             tools.append("web.search")
         if tools or call.may(Need(Kind.ADMIN, connection.resource)):
-            views.append(_view(call, connection, tools))
+            views.append(_view(call, connection, tools, shares[connection.resource]))
     return {"connections": views}
 
 

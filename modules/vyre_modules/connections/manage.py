@@ -79,7 +79,7 @@ async def prepare_add(call: Call, args: NewConnection) -> Addition:
     _check_tools(call, connection, known)
     new_secrets = await _new_secrets(call, settings, args.secrets)
     if args.people is None and known:
-        people = sharing.users_of(call, known)
+        people = sharing.users_of(call, sharing.all_shares(call)[known.resource])
     else:
         usual = [sharing.MEMBERS] if connection.personal or settings.family == "search" else []
         people = sharing.find_users(call, usual if args.people is None else args.people)

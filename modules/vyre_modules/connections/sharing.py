@@ -1,5 +1,7 @@
 """Who may use a connection: people and groups by their grants, and agents by their tool lists."""
 
+from collections import defaultdict
+
 from vyre_kernel.contract import (
     Access,
     Args,
@@ -37,18 +39,18 @@ class Offer(Args):
 _MEMBERS = User(id=roles.MEMBER, name=MEMBERS)
 
 
-def _shares(call: Call, connection: Connection) -> list[Grant]:
-    return [
-        grant
-        for grant in call.use(Access).policy.grants.values()
-        if grant.resource == connection.resource
-        and grant.subject.startswith(("person:", "group:", "role:"))
-    ]
+def all_shares(call: Call) -> defaultdict[str, list[Grant]]:
+    """By resource."""
+    shares = defaultdict[str, list[Grant]](list)
+    for grant in call.use(Access).policy.grants.values():
+        if grant.subject.startswith(("person:", "group:", "role:")):
+            shares[grant.resource].append(grant)
+    return shares
 
 
-def users_of(call: Call, connection: Connection) -> list[User]:
+def users_of(call: Call, shares: list[Grant]) -> list[User]:
     principals = call.use(Identity).principals
-    subjects = dict.fromkeys(grant.subject for grant in _shares(call, connection))
+    subjects = dict.fromkeys(grant.subject for grant in shares)
     return [
         User(id=subject, name=principals[subject].name) if subject in principals else _MEMBERS
         for subject in subjects
@@ -74,7 +76,7 @@ def find_users(call: Call, names: list[str]) -> list[User]:
 
 async def set_users(call: Call, connection: Connection, users: list[User]) -> None:
     """Whoever stays keeps the grant that they have, with its terms."""
-    access, shares = call.use(Access), _shares(call, connection)
+    access, shares = call.use(Access), all_shares(call)[connection.resource]
     wanted = {user.id for user in users}
     await access.revoke(call, [grant.id for grant in shares if grant.subject not in wanted])
     for subject in sorted(wanted - {grant.subject for grant in shares}):
