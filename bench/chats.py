@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from statistics import median
 
 import httpx2
 
-from bench.kit import Row, memory, seconds
+from bench.kit import Row, memory, processor_seconds, seconds
 from tests.harness.chats import Chat, add_account, install_providers
 from tests.harness.daemon import Daemon
 from tests.harness.models import Models, Pause, Say, offered
@@ -27,6 +26,7 @@ from vyre_adapters.sessions.interface import MCP_URL, SessionSpec
 
 TURNS, WARMING, CHATS = 45, 5, 20
 DELTAS_A_SECOND, STREAM_SECONDS = 50, 10
+WRITING_SECONDS = 2  # From a chat's opening to its first message.
 REST_SECONDS = 0.05  # What a CLI does after its turn must not fall on the next one's time.
 
 
@@ -150,7 +150,7 @@ async def first_words(folder: Path, daemon: Daemon, chat: Chat, models: Models) 
         Row(work, warm, "ms", "Claude Code driven directly, launched alike", same, at_most=1.5),
         Row(work, warm, "ms", alone, without),
         Row(
-            "First word of the daemon's first chat",
+            f"First word of the daemon's first chat, sent {WRITING_SECONDS} s after it was opened",
             1000 * our_first,
             "ms",
             alone,
@@ -164,11 +164,6 @@ class Beat(Pause):
         time.sleep(1 / DELTAS_A_SECOND)
 
 
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def streaming(daemon: Daemon, chats: list[Chat], models: Models) -> Iterator[Row]:
     """Each chat has a reader, as if its page were open."""
     pid, go, deltas = daemon.process.pid, [Pause() for _ in chats], DELTAS_A_SECOND * STREAM_SECONDS
@@ -178,13 +173,13 @@ def streaming(daemon: Daemon, chats: list[Chat], models: Models) -> Iterator[Row
         for chat, pause in zip(chats, go, strict=True):
             answers.append(pool.submit(chat.turn, "Tell a story."))
             assert pause.reached.wait(60)
-        before, start = cpu_seconds(pid), time.perf_counter()
+        before, start = processor_seconds(pid), time.perf_counter()
         for pause in go:
             pause.release()
         for answer in answers:
             text = "".join(frame.get("text", "") for frame in answer.result()[1:])
             assert text.count("words ") == deltas
-        used, took = cpu_seconds(pid) - before, time.perf_counter() - start
+        used, took = processor_seconds(pid) - before, time.perf_counter() - start
     work = f"{len(chats)} chats streaming {deltas / took:.0f} deltas/s each"
     yield Row(f"{work}: the daemon's CPU", 100 * used / took, "% of a core")
     yield Row(f"{work}: the daemon's memory", memory(pid), "MB")
@@ -198,7 +193,9 @@ def rows(folder: Path) -> Iterator[Row]:
         install_providers(daemon, "claude")
         add_account(owner, models)
 
-        yield from asyncio.run(first_words(folder, daemon, Chat(owner), models))
+        chat = Chat(owner)
+        time.sleep(WRITING_SECONDS)
+        yield from asyncio.run(first_words(folder, daemon, chat, models))
 
         chats = [Chat(owner) for _ in range(CHATS)]
         yield from streaming(daemon, chats, models)

@@ -35,12 +35,14 @@ class History:
         self._on_files = repositories.over(git, self._work).setting(GIT_WORK_TREE=WORKSPACE)
 
     async def begin(self, base: str | None) -> None:
-        start = await self.git.commit(f"{base}^{{tree}}" if base else EMPTY_TREE, "Start")
         script = """
-            git read-tree "$1" && git update-index -q --refresh
-            printf 'update %s %s\n' HEAD "$1" "$3" "$1" "$4" "$2" | git update-ref --stdin
+            start=$(git commit-tree -m Start "$1")
+            if test -n "$2"; then git read-tree "$start" && git update-index -q --refresh; fi
+            printf 'update %s %s\n' HEAD "$start" "$3" "$start" "$4" "${2:-$start}" |
+                git update-ref --stdin
         """
-        await self._on_files.script(script, start, base or start, _START, _BASE)
+        tree = f"{base}^{{tree}}" if base else EMPTY_TREE
+        await self._on_files.script(script, tree, base or "", _START, _BASE)
 
     async def rebase(self, commit: str) -> None:
         await self.git.raw("update-ref", _BASE, commit)

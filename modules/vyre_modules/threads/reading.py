@@ -58,6 +58,7 @@ def _summary(work: ModuleWork, thread: Row) -> JsonObject:
 
 
 async def view(call: Call, thread_id: str) -> JsonObject:
+    call.use(Rooms).expect_turn()
     (thread,) = await call.db.rows(f"SELECT *, {_STATE} FROM threads WHERE id = ?", thread_id)
     people = await call.db.rows("SELECT * FROM thread_people WHERE thread = ?", thread_id)
     drafts = [row["draft"] for row in people if row["person"] == call.chain.person]
@@ -103,6 +104,7 @@ class Filter(Args):
 @module.tool(kind=Kind.READ, resource="threads", needs=filtered, person_only=True)
 async def list_(call: Call, args: Filter) -> JsonObject:
     """List your chats and those shared with you, the most recently used first."""
+    call.use(Rooms).expect_turn()
     mine, (updated, before) = _mine(call), (args.cursor or f"{2**62} ~").split()
     rows = await call.db.rows(
         f"""SELECT *, {_STATE} FROM threads WHERE archived = ? AND (purpose NOT NULL) = ?

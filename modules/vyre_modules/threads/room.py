@@ -294,7 +294,7 @@ class Room:
         if not spec.device:
             await self._rooms.fleet.release(spec.id)
         self.lives[seat["id"]] = await Live.open(runner, seat, spec, wire, self.wake)
-        self._gateway.start(self._rooms.load_libraries())
+        self._rooms.load_libraries()
         return self.lives[seat["id"]]
 
     async def _finish(self, turn_id: str, chain: Chain, failure: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import cached_property, partial
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 IDLE_PROVIDERS = 8  # Beyond this many, the one that has been idle longest sleeps early.
 _RETRY_SECONDS = 5
+_SHOWING_SECONDS = 0.3
 _SERVING_A_PROVIDER = ("mcp", "vyre_adapters.http_pool")  # Its tools, then its first prompt.
 
 
@@ -79,10 +81,20 @@ class Rooms:
             room.attached.set()
             del self.open[room.thread]
 
-    async def load_libraries(self) -> None:
-        """They take a second, which can pass while the first provider starts."""
-        for name in _SERVING_A_PROVIDER:
-            await asyncio.to_thread(importlib.import_module, name)
+    def load_libraries(self, after: float = 0) -> None:
+        """They take a second, which can pass while a person writes or a provider starts."""
+
+        async def load() -> None:
+            await asyncio.sleep(after)
+            for name in _SERVING_A_PROVIDER:
+                await asyncio.to_thread(importlib.import_module, name)
+
+        if not all(name in sys.modules for name in _SERVING_A_PROVIDER):
+            self.gateway.start(load())
+
+    def expect_turn(self) -> None:
+        """Somebody looks at chats. What they look at is served first."""
+        self.load_libraries(after=_SHOWING_SECONDS)
 
     def make_room(self) -> None:
         idle = [
