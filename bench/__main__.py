@@ -9,12 +9,42 @@ import platform
 import sys
 import tempfile
 import time
+import traceback
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 from rich.console import Console
 from rich.table import Table
 
 import bench
+from bench.kit import Row
+
+
+@dataclass
+class Topic:
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    seconds: float = 0
+    failure: str | None = None
+
+    def run(self) -> None:
+        """A failure loses neither the rows before it nor the other topics."""
+        start = time.perf_counter()
+        try:
+            with tempfile.TemporaryDirectory(prefix="vyre-bench-") as folder:
+                for row in importlib.import_module(f"bench.{self.name}").rows(Path(folder)):
+                    print(*row.cells(), sep=" | ", file=sys.stderr, flush=True)
+                    self.rows.append(row)
+        except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
+            traceback.print_exc()
+            self.failure = repr(error)
+        self.seconds = time.perf_counter() - start
+        print(self.heading, end="\n\n", file=sys.stderr, flush=True)
+
+    @property
+    def heading(self) -> str:
+        return f"Topic {self.name}: {self.seconds:.0f} s{', FAILED' if self.failure else ''}"
 
 
 def main() -> None:
@@ -27,22 +57,31 @@ def main() -> None:
     if unknown := set(options.topics) - set(known):
         parser.error(f"no topic {min(unknown)}; choose among {', '.join(known)}")
 
-    rows, machine = [], describe_machine()
-    for topic in options.topics or known:
-        with tempfile.TemporaryDirectory(prefix="vyre-bench-") as folder:
-            for row in importlib.import_module(f"bench.{topic}").rows(Path(folder)):
-                print(*row.cells(), sep=" | ", file=sys.stderr, flush=True)
-                rows.append(row)
+    machine, topics = describe_machine(), [Topic(name) for name in options.topics or known]
+    options.json.parent.mkdir(parents=True, exist_ok=True)
+    for topic in topics:
+        topic.run()
+        options.json.write_text(json.dumps(as_json(machine, topics), indent=2) + "\n")
 
     caption = ", ".join(f"{name}: {value}" for name, value in machine.items())
     table = Table("Work", "Vyre", "Beside", "Peer", "Ratio", "Target", "Met", caption=caption)
-    for row in rows:
-        table.add_row(*row.cells())
+    for topic in topics:
+        table.add_row(topic.heading, style="bold")
+        for row in topic.rows:
+            table.add_row(*row.cells())
+        table.add_section()
     Console(markup=False, width=None if sys.stdout.isatty() else 170).print(table)
-    options.json.parent.mkdir(parents=True, exist_ok=True)
-    figures = {"machine": machine, "rows": [row.as_json() for row in rows]}
-    options.json.write_text(json.dumps(figures, indent=2) + "\n")
-    print(f"Written to {options.json}")
+    print(f"Written to {options.json}, after {sum(topic.seconds for topic in topics):.0f} s.")
+    if failed := [topic.name for topic in topics if topic.failure]:
+        sys.exit(f"These topics failed: {', '.join(failed)}.")
+
+
+def as_json(machine: dict[str, object], topics: list[Topic]) -> dict[str, object]:
+    return {
+        "machine": machine,
+        "topics": {t.name: {"seconds": round(t.seconds), "failure": t.failure} for t in topics},
+        "rows": [{"topic": t.name, **row.as_json()} for t in topics for row in t.rows],
+    }
 
 
 def describe_machine() -> dict[str, object]:

@@ -64,3 +64,8 @@ def memory(pid: int, figure: str = "VmRSS") -> float:
     """Resident memory in MB, or its peak with "VmHWM"."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(figure)) / 1000
+
+
+def processor_seconds(pid: int) -> float:
+    """What a process has used so far, in all its threads. The clock's id is as Linux makes it."""
+    return time.clock_gettime(~pid << 3 | 2)

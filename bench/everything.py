@@ -1,0 +1,89 @@
+"""Every feature through every interface, in a usual Space and in one of ten times the size.
+
+The whole table goes to build/everything.csv.
+"""
+
+import csv
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from bench.kit import Row, growth, processor_seconds, seconds, uses
+from tests.harness.daemon import Daemon
+from tests.harness.furnished import furnished
+
+TABLE = Path("build/everything.csv")
+WORST = 3
+
+
+class Figure(NamedTuple):
+    ms: float
+    daemon_ms: float  # Of processor time.
+    size: int
+
+
+Figures = dict[tuple[str, str, str], Figure]  # By interface, use and role.
+
+
+def measure(use: uses.Use, pid: int) -> Figure | None:
+    """The best of two, after a first that loads what it needs."""
+    if (size := use.do()) is None:
+        return None
+    spans = []
+    for _ in range(2):
+        before = processor_seconds(pid)
+        spans.append((1000 * seconds(use.do), 1000 * (processor_seconds(pid) - before)))
+    return Figure(*map(min, zip(*spans, strict=True)), size)
+
+
+def measure_all(space: Daemon) -> Figures:
+    return {
+        (use.interface, use.name, role): figure
+        for role in ("owner", "member")
+        for use in uses.of(space, getattr(space, role))
+        if (figure := measure(use, space.process.pid))
+    }
+
+
+def write_table(usual: Figures, tenfold: Figures) -> None:
+    TABLE.parent.mkdir(exist_ok=True)
+    with TABLE.open("w", newline="") as file:
+        table = csv.writer(file)
+        columns = (f"{size} {name}" for size in ("usual", "tenfold") for name in Figure._fields)
+        table.writerow(["interface", "use", "role", *columns])
+        for key in sorted(usual.keys() & tenfold.keys()):
+            table.writerow([*key, *(round(value, 1) for value in usual[key] + tenfold[key])])
+
+
+def summary(interface: str, usual: Figures, tenfold: Figures) -> Iterator[Row]:
+    keys = [key for key in usual.keys() & tenfold.keys() if key[0] == interface]
+
+    def row(what: str, key: tuple[str, str, str]) -> Row:
+        work = f"{interface}, tenfold, {what}: {key[1]}, as {key[2]}"
+        return Row(work, tenfold[key].ms, "ms", "usual", usual[key].ms)
+
+    middle, usually = (median(figures[key].ms for key in keys) for figures in (tenfold, usual))
+    yield Row(f"{interface}, tenfold, median of {len(keys)}", middle, "ms", "usual", usually)
+    slowest = {key[1]: key for key in sorted(keys, key=lambda key: tenfold[key].ms)}
+    for key in sorted(slowest.values(), key=lambda key: -tenfold[key].ms)[:WORST]:
+        yield row("slow", key)
+    yield row("grew most", max(keys, key=lambda key: tenfold[key].ms / usual[key].ms))
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with furnished(folder) as space:
+        growth.grow(space, range(1))
+        usual = measure_all(space)
+        growth.grow(space, range(1, 10))
+        tenfold = measure_all(space)
+    write_table(usual, tenfold)
+    for interface in dict.fromkeys(key[0] for key in usual):
+        yield from summary(interface, usual, tenfold)
+    importing = partial(subprocess.run, [sys.executable, "-c", "import typer"], check=True)
+    floor = 1000 * min(seconds(importing) for _ in range(5))
+    command = median(figure.ms for key, figure in tenfold.items() if key[0] == "CLI")
+    yield Row("CLI, tenfold, the median command", command, "ms", "import typer", floor)
