@@ -1,11 +1,9 @@
-"""Erases events' data, on request or by age. A job does it in batches, then rewrites the files."""
+"""Erases events' data. A job does it in batches, then rewrites the files."""
 
 from dataclasses import replace
 from itertools import groupby
-from typing import Annotated
 
 import msgspec
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
@@ -38,8 +36,8 @@ _BATCH_EVENTS, _BATCH_HOLDS, _BATCH_BYTES = 1000, 50, 16 * limits.MIB
 _CLOSED = ("done", "rejected", "expired", "withdrawn")
 _WITH_ARGUMENTS = ("hold.prepared", "hold.rejected", "call.repeated")  # In their call's event.
 _FIRST_OF_A_DECISION = 3
-_RETENTION, _REWRITE = "retention", "rewrite"
-_REWRITE_DAYS = 30  # A rewrite makes all calls wait, so a rule's daily erasures share one.
+_REWRITE = "rewrite"
+REWRITE_DAYS = 30  # A rewrite makes all calls wait, so a rule's daily erasures share one.
 
 
 class Erasure(Content):
@@ -75,10 +73,10 @@ async def erase(call: Call, content: Erasure) -> JsonObject:
     """Erase the data of the events that match, and of their requests. The chain stays intact."""
     query = await _query(call, Filter.model_validate(content.matching), content.through_event)
     says = ", ".join(f"{name} {value}" for name, value in content.matching.items())
-    return {"id": await _begin(call, says, query, by_rule=False)}
+    return {"id": await begin(call, says, query, by_rule=False)}
 
 
-async def _begin(call: Call, says: str, query: Query, *, by_rule: bool) -> str:
+async def begin(call: Call, says: str, query: Query, *, by_rule: bool) -> str:
     erasure = new_id("e_")
     await call.db.execute(
         """INSERT INTO audit_erasures (id, says, query, author, created, by_rule)
@@ -146,7 +144,7 @@ async def _plan_rewrite(call: Call, *, just_done: bool) -> None:
     if oldest is None:
         await jobs.cancel(call, _REWRITE)
     else:
-        due = oldest + _REWRITE_DAYS * limits.DAY
+        due = oldest + REWRITE_DAYS * limits.DAY
         await jobs.schedule(call, call.chain.lasting, "log.rewrite", {}, due=due, key=_REWRITE)
 
 
@@ -209,59 +207,6 @@ class _Batch:
         """The call's own event and those right after it, each with the size of its data."""
         rows = await self._log.of_decision(event.decision, _FIRST_OF_A_DECISION)
         return [(Event.read(body, None), data and len(data)) for body, data in rows]
-
-
-class Age(Args):
-    days: Annotated[int, Field(ge=1, le=36_600)] | None = None
-    """How long the data of events is kept. Leave it out to keep it for good."""
-
-
-class Retention(Content):
-    days: int | None = None
-    effect: str
-
-
-async def _describe_retention(call: Call, args: Age) -> Retention:
-    if args.days is None:
-        return Retention(title="Keep the log's data for good", effect="Nothing is erased by age.")
-    return Retention(
-        title=f"Erase the log's data after {args.days:,} day{'s' * (args.days > 1)}",
-        days=args.days,
-        effect="At once, and then every day, the data of older events is destroyed for good, with"
-        " the words, files and receipts of their finished requests. A stray copy may lie in the"
-        f" database's file for {_REWRITE_DAYS} days more, until that is rewritten.",
-    )
-
-
-@module.tool(name="log.retain", kind=Kind.ADMIN, resource=LOG, prepare=_describe_retention)
-async def retain(call: Call, content: Retention) -> JsonObject:
-    """Set how long the data of events, and of finished requests, is kept."""
-    jobs = call.use(Jobs)
-    await call.db.execute("DELETE FROM audit_retention")
-    if content.days is None:
-        await jobs.cancel(call, _RETENTION)
-        call.emit("retention.removed", LOG)
-    else:
-        rule = (content.days, call.chain.person, call.now)
-        await call.db.execute("INSERT INTO audit_retention VALUES (?, ?, 0, ?)", *rule)
-        await jobs.schedule(call, call.chain.lasting, "log.expire", {}, key=_RETENTION)
-        call.emit("retention.changed", LOG, days=content.days)
-    return {"days": content.days}
-
-
-@module.tool(name="log.expire", kind=Kind.WRITE, resource=LOG, internal=True)
-async def expire(call: Call, args: Args) -> JsonObject:
-    """Begin to erase what the retention rule no longer keeps."""
-    rule = await call.db.row("SELECT * FROM audit_retention WHERE author = ?", call.chain.person)
-    if rule is None:
-        return {}
-    cut, due = call.now - rule["days"] * limits.DAY, call.now + limits.DAY
-    query = Query([[ERASABLE]], rule["reached"], cut, before=call.use(Log).size + 1)
-    await _begin(call, f"older than {rule['days']:,} days", query, by_rule=True)
-    await call.db.execute("UPDATE audit_retention SET reached = ?, due = ?", cut, due)
-    chain = call.chain.lasting
-    await call.use(Jobs).schedule(call, chain, "log.expire", {}, due=due, key=_RETENTION)
-    return {}
 
 
 class ErasureView(TypedDict):

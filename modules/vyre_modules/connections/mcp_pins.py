@@ -1,7 +1,6 @@
 """Looking at a server's tools, pinning them, and asking a person when one changes."""
 
 import difflib
-import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,13 +38,6 @@ from vyre_modules.connections.mcp_links import Link, Links, Offered, in_time
 from vyre_modules.connections.mcp_operations import McpInput
 from vyre_modules.connections.mcp_settings import Definition, McpSettings
 from vyre_modules.connections.settings import Short
-
-_NAME_LENGTH = 50
-_VERBS = {
-    "delete": {"delete", "remove", "destroy", "drop", "erase", "purge"},
-    "spend": {"pay", "payment", "refund", "charge", "purchase", "buy", "transfer"},
-    "send": {"send", "post", "reply", "publish", "invite"},
-}
 
 
 @module.lifespan
@@ -148,7 +140,7 @@ def _said(settings: McpSettings, link: Link, operations: list[str]) -> dict[str,
     }
 
 
-def _differing(settings: McpSettings, link: Link) -> dict[str, Definition]:
+def changed_tools(settings: McpSettings, link: Link) -> dict[str, Definition]:
     return {
         name: said
         for name, said in _said(settings, link, list(settings.operations)).items()
@@ -184,7 +176,7 @@ async def _pin(
 
 async def _report_changes(call: Call, name: str, link: Link) -> None:
     (connection, settings), changes = server(call, name), call.use(Links).changes
-    differing = _differing(settings, link)
+    differing = changed_tools(settings, link)
     for operation, said in _said(settings, link, list(settings.operations)).items():
         key = (connection.id, operation)
         if operation not in differing:
@@ -225,7 +217,7 @@ async def _prepare_repin(call: Call, args: Changed) -> Repinning:
     links = call.use(Links)
     said = links.changes.get((connection.id, args.operation))
     if args.digest is None and links.has(connection.account_id(call.chain.person)):
-        said = _differing(settings, links.of(call, connection)).get(args.operation, said)
+        said = changed_tools(settings, links.of(call, connection)).get(args.operation, said)
     declared = settings.operations.get(args.operation)
     if not (said and declared and declared.pinned and args.digest in (None, said.digest)):
         raise Conflict(f"No such change waits. See `vyre hub tools {args.name}`.")
@@ -253,58 +245,6 @@ async def repin(call: Call, content: Repinning) -> JsonObject:
     key = (content.connection.id, content.operation)
     call.db.on_commit(partial(call.use(Links).changes.pop, key, None))
     return {}
-
-
-def _proposed_kind(tool: str, hints: JsonObject) -> str:
-    """Only a proposal: a server's word never decides what runs unasked."""
-    words = set(re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", tool).lower()))
-    if hints.get("readOnlyHint") is True and words.isdisjoint({*_VERBS["delete"], "send", "pay"}):
-        return "read"
-    return next((kind for kind, verbs in _VERBS.items() if words & verbs), "change")
-
-
-def _proposed_name(tool: str, room: int, taken: set[str]) -> str:
-    plain = re.sub("[^A-Za-z0-9_]", "_", tool)
-    plain = name = (plain if plain[:1].isalpha() else f"tool_{plain}")[:room]
-    number = 1
-    while name.lower() in taken:
-        suffix = f"_{(number := number + 1)}"
-        name = plain[: room - len(suffix)] + suffix
-    taken.add(name.lower())
-    return name
-
-
-class Discovery(Named):
-    ask: bool = True
-    """False contacts nobody, and gives what the server last said, or null."""
-
-
-@module.tool(kind=Kind.READ, resource="connections", needs=managing, person_only=True)
-async def discover(call: Call, args: Discovery) -> JsonObject:
-    """List an MCP server's tools, each with a proposed kind and as `connections.add` takes it."""
-    link = call.use(Links).of(call, server(call, args.name)[0])
-    if args.ask:
-        await link.ready(call, afresh=True, only_look=True)
-    elif not link.has_listed:
-        return {"protocol": None, "tools": None}
-    settings = server(call, args.name)[1]
-    differing = _differing(settings, link)
-    declared = {settings.tool_of(name): name for name in settings.operations}
-    taken = {name.lower().replace("-", "_") for name in settings.operations}
-    found = []
-    for tool in sorted({*link.offered, *declared}):
-        said, hints = link.offered.get(tool, Offered("the server does not offer it", {}))
-        name = declared.get(tool) or _proposed_name(tool, _NAME_LENGTH - 1 - len(args.name), taken)
-        state = "on" if tool in declared else "off"
-        if tool in declared:
-            operation = settings.operations[name].model_dump(exclude_none=True)
-            state = "changed" if name in differing else state
-        else:
-            operation = {"kind": _proposed_kind(tool, hints), "tool": tool}
-            operation |= {} if isinstance(said, str) else {"pinned": said.model_dump()}
-        problem = said if isinstance(said, str) else None
-        found.append({"name": name, "state": state, "problem": problem, "operation": operation})
-    return {"protocol": link.client.protocol, "tools": found}
 
 
 class Tunnel(Named):

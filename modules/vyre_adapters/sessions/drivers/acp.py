@@ -3,16 +3,8 @@
 import re
 
 from vyre_adapters.sandbox import WORKSPACE
-from vyre_adapters.sessions.drivers.base import (
-    Asked,
-    Json,
-    RequestId,
-    as_prose,
-    mapping,
-    mappings,
-    text_of,
-    words,
-)
+from vyre_adapters.sessions.drivers.base import Asked, RequestId, as_prose
+from vyre_adapters.sessions.drivers.fields import Json, mapping, mappings, text_of, words
 from vyre_adapters.sessions.drivers.rpc import RpcDriver
 from vyre_adapters.sessions.frames import Text, Thinking, ToolKind
 from vyre_adapters.sessions.interface import MCP_URL, Answer, Turn

@@ -1,10 +1,8 @@
 """Claude Code's stream-json protocol."""
 
-from vyre_adapters.sessions.drivers.base import (
-    Asked,
-    Driver,
+from vyre_adapters.sessions.drivers.base import Asked, Driver, as_prose
+from vyre_adapters.sessions.drivers.fields import (
     Json,
-    as_prose,
     mapping,
     mappings,
     number,

@@ -3,10 +3,9 @@
 import shlex
 from contextlib import suppress
 
-from vyre_adapters.sessions.drivers.base import (
-    Asked,
+from vyre_adapters.sessions.drivers.base import Asked, RequestId
+from vyre_adapters.sessions.drivers.fields import (
     Json,
-    RequestId,
     mapping,
     mappings,
     prompts_of,

@@ -3,7 +3,7 @@
 import re
 
 from vyre_adapters.sessions.drivers.acp import Acp
-from vyre_adapters.sessions.drivers.base import Json, number
+from vyre_adapters.sessions.drivers.fields import Json, number
 from vyre_adapters.sessions.frames import Text, Thinking
 
 # A whole sentence in one piece, where a model's words come a few at a time.

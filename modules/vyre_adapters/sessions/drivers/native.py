@@ -1,7 +1,8 @@
 """What Vyre's own engine adds to ACP: questions, notices, usage as it accrues, and retractions."""
 
 from vyre_adapters.sessions.drivers.acp import Acp
-from vyre_adapters.sessions.drivers.base import Asked, Json, RequestId, words
+from vyre_adapters.sessions.drivers.base import Asked, RequestId
+from vyre_adapters.sessions.drivers.fields import Json, words
 from vyre_adapters.sessions.frames import Choice, Prompt
 from vyre_adapters.sessions.interface import Answer
 

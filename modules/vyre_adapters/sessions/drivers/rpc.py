@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 
-from vyre_adapters.sessions.drivers.base import Driver, Json, RequestId, mapping, words
+from vyre_adapters.sessions.drivers.base import Driver, RequestId
+from vyre_adapters.sessions.drivers.fields import Json, mapping, words
 
 METHOD_NOT_FOUND = -32601
 
