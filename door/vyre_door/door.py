@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import structlog
 
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_door import set_up, streams
 from vyre_door.repeats import Repeats
 from vyre_door.turns import Turn, Turns
@@ -21,7 +22,7 @@ from vyre_kernel.kinds import Kind
 from vyre_kernel.space import Space
 from vyre_kernel.store import Row
 from vyre_kernel.tools import After, Download, Stream
-from vyre_kernel.values import JsonObject, from_json, new_decision, parse_untrusted, to_json
+from vyre_kernel.values import JsonObject, from_json, new_decision, to_json
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field, StringConstraints, ValidationError
 from starlette.types import Receive, Send
 
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_door.callers import Callers, Headers
 from vyre_door.ceremonies import Browser, Ceremonies, SignIn
 from vyre_door.wire import read_body, send_json
@@ -12,7 +13,7 @@ from vyre_kernel import limits
 from vyre_kernel.errors import BadProof, NotFound, Unauthenticated
 from vyre_kernel.shapes import Args, Line, invalid
 from vyre_kernel.space import Space
-from vyre_kernel.values import JsonObject, parse_untrusted, to_json
+from vyre_kernel.values import JsonObject, to_json
 
 A = TypeVar("A", bound=Args)
 Code = Annotated[str, Field(max_length=200)]

@@ -60,15 +60,7 @@ from vyre_kernel.subscriptions import Event
 from vyre_kernel.tool_lists import ToolLists
 from vyre_kernel.tools import After, Download, Input, Stream, Tool, Toolbox, filtered
 from vyre_kernel.transaction import Work
-from vyre_kernel.values import (
-    JsonObject,
-    from_json,
-    iso_time,
-    new_id,
-    parse_untrusted,
-    refuse_many_values,
-    to_json,
-)
+from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, to_json
 from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, NewVersion, Vault
 from vyre_kernel.visibility import Rows, Where
 from vyre_kernel.vitals import Figure, Timings, Vitals

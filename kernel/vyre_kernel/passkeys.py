@@ -6,7 +6,6 @@ half of each nonce is a keyed hash that only this Space, in this epoch, can make
 
 import hmac
 import os
-from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -97,6 +96,7 @@ class Passkeys:
 
     async def register(self, work: Work, claim: Claim, person: str, credential: JsonObject) -> None:
         from webauthn import verify_registration_response
+        from webauthn.helpers import bytes_to_base64url
 
         origin, host = self._place(credential)
         with _as_bad_proof():
@@ -112,7 +112,7 @@ class Passkeys:
             offered = credential["response"].get("transports") or ()
             transports = [transport for transport in _TRANSPORTS if transport in offered]
         await _spend(work, challenge)
-        passkey = _base64url(made.credential_id)
+        passkey = bytes_to_base64url(made.credential_id)
         added = await work.db.execute(
             "INSERT OR IGNORE INTO passkeys VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) RETURNING 1",
             *(passkey, person, host, made.credential_public_key, made.sign_count),
@@ -120,7 +120,7 @@ class Passkeys:
         )
         if not added:
             raise BadProof("That passkey is already registered.")
-        public_key = _base64url(made.credential_public_key)
+        public_key = bytes_to_base64url(made.credential_public_key)
         work.emit("passkey.added", f"principals/{person}", id=passkey, host=host, key=public_key)
         work.db.anchored = True
 
@@ -129,6 +129,7 @@ class Passkeys:
     ) -> Proof:
         """Checks a signature over `claim`, by `person` if one is given, and spends its nonce."""
         from webauthn import verify_authentication_response
+        from webauthn.helpers import bytes_to_base64url
 
         origin, host = self._place(credential)
         passkey = await work.db.row(
@@ -158,7 +159,7 @@ class Passkeys:
         parts = ("clientDataJSON", "authenticatorData", "signature")
         evidence = {
             "statement": digests.statement(claim.words, challenge.nonce, challenge.expires),
-            "passkey": {"id": passkey["id"], "key": _base64url(passkey["public_key"])},
+            "passkey": {"id": passkey["id"], "key": bytes_to_base64url(passkey["public_key"])},
             "origin": origin,
             **{part: credential["response"][part] for part in parts},
         }
@@ -242,7 +243,3 @@ def _as_bad_proof() -> Iterator[None]:
         raise BadProof(f"The passkey's reply was refused: {str(error)[:200]}") from None
     except Exception:
         raise BadProof("credential: not a WebAuthn reply in the standard JSON form.") from None
-
-
-def _base64url(raw: bytes) -> str:
-    return urlsafe_b64encode(raw).rstrip(b"=").decode()

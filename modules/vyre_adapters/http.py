@@ -11,17 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlencode
 
 from vyre_adapters.network import Admits
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_adapters.web_addresses import destination_of, secure_address
-from vyre_kernel.contract import (
-    JsonObject,
-    Permit,
-    Refused,
-    Scrubber,
-    Upstream,
-    VyreError,
-    limits,
-    parse_untrusted,
-)
+from vyre_kernel.contract import JsonObject, Permit, Refused, Scrubber, Upstream, VyreError, limits
 
 if TYPE_CHECKING:
     from vyre_adapters.http_pool import Pool

@@ -7,15 +7,8 @@ from contextlib import suppress
 from vyre_adapters.event_stream import Events, data_of
 from vyre_adapters.http import JSON, REPLY_BYTES, HttpClient, Login, Response
 from vyre_adapters.mcp_client import LIST_CHANGED, Declined, Failed, Unauthorized
-from vyre_kernel.contract import (
-    JsonObject,
-    Permit,
-    Refused,
-    Upstream,
-    VyreError,
-    parse_untrusted,
-    to_json,
-)
+from vyre_adapters.untrusted_json import object_in
+from vyre_kernel.contract import JsonObject, Permit, Refused, Upstream, to_json
 
 HEADERS = {"Content-Type": JSON, "Accept": f"{JSON}, text/event-stream"}
 _LINGER_SECONDS = 0.02  # A stream that ends with its reply leaves its connection fit for reuse.
@@ -56,7 +49,7 @@ class HttpWire:
 
     async def _from_stream(self, response: Response, asked: int) -> JsonObject:
         async for data in _events(response):
-            message = _as_object(data)
+            message = object_in(data, REPLY_BYTES)
             if message.get("method") == LIST_CHANGED:
                 self.stale = True
             elif message.get("id") == asked and "method" not in message:
@@ -92,15 +85,7 @@ async def _bounded(response: Response) -> AsyncIterator[bytes]:
 
 async def read_object(response: Response) -> JsonObject:
     """The body, or nothing if it is not a JSON object."""
-    return _as_object(b"".join([chunk async for chunk in _bounded(response)]))
-
-
-def _as_object(raw: bytes) -> JsonObject:
-    try:
-        value = parse_untrusted(raw, most_values=REPLY_BYTES)
-    except VyreError:
-        return {}
-    return value if isinstance(value, dict) else {}
+    return object_in(b"".join([chunk async for chunk in _bounded(response)]), REPLY_BYTES)
 
 
 async def _events(response: Response) -> AsyncIterator[bytes]:

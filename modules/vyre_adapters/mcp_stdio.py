@@ -11,6 +11,7 @@ from vyre_adapters import sandbox
 from vyre_adapters.http import REPLY_BYTES
 from vyre_adapters.mcp_client import LIST_CHANGED, Failed
 from vyre_adapters.mcp_tunnels import Dial, tunnels
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_kernel.contract import (
     JsonObject,
     Permit,
@@ -19,7 +20,6 @@ from vyre_kernel.contract import (
     Upstream,
     VyreError,
     limits,
-    parse_untrusted,
     to_json,
 )
 

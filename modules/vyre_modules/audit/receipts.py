@@ -1,11 +1,12 @@
 """Gathers the events that prove an approved act. `spec/receipts.md` defines the file."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
+from vyre_adapters.content import once
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -76,11 +77,8 @@ async def get(call: Call, args: OneHold) -> Download:
         "outcome": await logged(outcome),
         "checkpoint": note,
     }
-
-    async def chunks() -> AsyncIterator[bytes]:
-        yield json.dumps(receipt, indent=2).encode() + b"\n"
-
-    return Download(f"receipt-{args.id}.json", "application/octet-stream", chunks())
+    text = json.dumps(receipt, indent=2).encode() + b"\n"
+    return Download(f"receipt-{args.id}.json", "application/octet-stream", once(text))
 
 
 async def _signature(call: Call, person: str, signing: Event) -> dict[str, Event]:

@@ -4,7 +4,8 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from vyre_kernel.contract import Invalid, JsonObject, read_yaml, refuse_many_values
+from vyre_adapters.untrusted_json import refuse_many_values
+from vyre_kernel.contract import Invalid, JsonObject, read_yaml
 
 DEPTH, VALUES = 200, 2_000_000
 _HOPS = 20

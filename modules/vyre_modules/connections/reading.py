@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from vyre_adapters.content import once
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -187,11 +188,7 @@ class _Mail:
             return received.file_name(files[args.index])
 
         name = await self._do(call, args, work)
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield bytes(content)
-
-        return Download(name, "application/octet-stream", chunks())
+        return Download(name, "application/octet-stream", once(bytes(content)))
 
     async def draft(self, call: Call, args: Draft) -> JsonObject:
         """Save a mail in the account's drafts, where a person can finish it. Nothing is sent."""

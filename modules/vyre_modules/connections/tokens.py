@@ -4,15 +4,8 @@ from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
 
 from vyre_adapters.http import FORM, JSON, HttpClient, Login
-from vyre_kernel.contract import (
-    Call,
-    JsonObject,
-    Refused,
-    VyreError,
-    limits,
-    parse_untrusted,
-    placeholder,
-)
+from vyre_adapters.untrusted_json import object_in
+from vyre_kernel.contract import Call, Refused, limits, placeholder
 from vyre_modules.connections.directory import Connection, permit_for
 from vyre_modules.connections.web_settings import REFRESH, TOKEN, OAuth, WebSettings
 
@@ -49,7 +42,7 @@ async def fetch(call: Call, connection: Connection, grant: dict[str, str]) -> To
         login=login,
         seconds=_SECONDS,
     ) as response:
-        reply = _as_object(await response.read(_REPLY_BYTES))
+        reply = object_in(await response.read(_REPLY_BYTES))
     access, refresh = _token(reply.get("access_token")), _token(reply.get("refresh_token"))
     if response.status == 200 and access:
         return Tokens(access, refresh, _renew_at(reply.get("expires_in"), call.now))
@@ -68,14 +61,6 @@ def _login(oauth: OAuth, grant: dict[str, str]) -> Login:
     if oauth.client_auth == "basic":
         return Login(basic=(quote_plus(oauth.client_id), oauth.client_secret), form=form)
     return Login(form=form | {"client_secret": oauth.client_secret})
-
-
-def _as_object(raw: bytes) -> JsonObject:
-    try:
-        reply = parse_untrusted(raw)
-    except VyreError:
-        return {}
-    return reply if isinstance(reply, dict) else {}
 
 
 def _token(value: object) -> str | None:

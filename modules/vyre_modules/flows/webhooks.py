@@ -6,6 +6,7 @@ from hashlib import sha256
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_kernel.contract import (
     About,
     Access,
@@ -24,7 +25,6 @@ from vyre_kernel.contract import (
     Row,
     limits,
     new_id,
-    parse_untrusted,
 )
 from vyre_modules.flows.manifest import FLOWS, module
 

@@ -1,7 +1,6 @@
 """The daemon's figures, for Prometheus and the Health page. Only owners and admins read them."""
 
-from collections.abc import AsyncIterator
-
+from vyre_adapters.content import once
 from vyre_kernel.contract import Args, Call, Download, JsonObject, Kind, Module, Vitals, iso_time
 
 module = Module("metrics", services={Vitals})
@@ -14,11 +13,7 @@ async def export(call: Call, args: Args) -> Download:
 
     vitals = call.use(Vitals)
     text = prometheus.render(await vitals.figures(), vitals.commits())
-
-    async def whole() -> AsyncIterator[bytes]:
-        yield text
-
-    return Download("metrics.txt", prometheus.MEDIA_TYPE, whole())
+    return Download("metrics.txt", prometheus.MEDIA_TYPE, once(text))
 
 
 @module.tool(kind=Kind.READ, resource="metrics", person_only=True)

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, ValidationError
 
 from vyre_adapters.http import JSON, HttpClient
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_adapters.web_addresses import read_address
 from vyre_kernel.contract import (
     Args,
@@ -22,7 +23,6 @@ from vyre_kernel.contract import (
     Upstream,
     invalid,
     limits,
-    parse_untrusted,
 )
 from vyre_modules.oauth.manifest import DOCUMENTS, Hash, module
 

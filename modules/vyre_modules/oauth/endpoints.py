@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, unquote_plus
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_kernel.contract import (
     About,
     Chain,
@@ -21,7 +22,6 @@ from vyre_kernel.contract import (
     TooLarge,
     fingerprint,
     limits,
-    parse_untrusted,
 )
 from vyre_modules.oauth import clients, tokens
 from vyre_modules.oauth.consent import DEFAULT, READ

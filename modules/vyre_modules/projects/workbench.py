@@ -2,14 +2,14 @@
 
 import asyncio
 import mimetypes
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
 from vyre_adapters import sandbox
-from vyre_adapters.content import without_secrets
+from vyre_adapters.content import once, without_secrets
 from vyre_kernel.contract import (
     About,
     After,
@@ -78,11 +78,7 @@ async def _store(call: Call, args: File, content: AsyncIterable[bytes]) -> JsonO
 @workspace_tool(Kind.WRITE, most_bytes=4 * bounds.TEXT_BYTES)
 async def write(call: Call, args: NewText) -> JsonObject:
     """Create or replace a text file in a workspace, along with the folders that lead to it."""
-
-    async def content() -> AsyncIterator[bytes]:
-        yield args.text.encode()
-
-    return await _store(call, args, content())
+    return await _store(call, args, once(args.text.encode()))
 
 
 @workspace_tool(Kind.WRITE, upload=True)

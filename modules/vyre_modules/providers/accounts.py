@@ -215,8 +215,7 @@ async def _prepare_add(call: Call, args: NewAccount) -> Opening:
 
 async def _store_key(call: Call, secret: str, sealed: str, base_url: str) -> None:
     vault, key = call.use(Vault), (await call.attachment(sealed)).decode()
-    replaces = vault.current[secret].version if secret in vault.current else None
-    await vault.put(call, secret, key, [destination_of(base_url)[0]], replaces)
+    await vault.put(call, secret, key, [destination_of(base_url)[0]], vault.version(secret))
 
 
 @module.tool(kind=Kind.ADMIN, resource=ACCOUNTS, needs=_new_account, prepare=_prepare_add)

@@ -20,6 +20,7 @@ from pydantic import Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_kernel.contract import (
     About,
     Args,
@@ -37,7 +38,6 @@ from vyre_kernel.contract import (
     invalid,
     limits,
     new_id,
-    parse_untrusted,
     roles,
 )
 from vyre_modules.team.manifest import ME, Hash, Name, module

@@ -1,11 +1,11 @@
 """Attachments. Each is kept with its chat, and put into the workspace for the agents."""
 
 import re
-from collections.abc import AsyncIterator
 from typing import Annotated
 
 from pydantic import Field
 
+from vyre_adapters.content import once
 from vyre_kernel.contract import (
     Blobs,
     Call,
@@ -57,12 +57,8 @@ async def attach(call: Call, args: NewFile) -> JsonObject:
     call.refuse_secrets(content, name)
     thread = await access.row_of(call.use(Gateway).work(writable=False), args.id)
     staged = await blobs.stage(call, content)
-
-    async def body() -> AsyncIterator[bytes]:
-        yield content
-
     place = {"workspace": thread["workspace"], "path": _path(staged.id, name)}
-    await call.nest("workspaces.upload", place, body())
+    await call.nest("workspaces.upload", place, once(content))
     await blobs.keep(call, staged, f"threads/{args.id}")
     images = (kind for kind, start in _IMAGES.items() if start.match(content))
     (file,) = await call.db.execute(

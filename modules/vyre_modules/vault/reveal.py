@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from vyre_adapters.content import once
 from vyre_kernel.contract import (
     Call,
     Content,
@@ -73,8 +74,4 @@ async def collect(call: Call, args: Collection) -> Download:
     if not waiting or waiting.name != args.name or call.chain.last("device") not in waiting.devices:
         raise NotFound("nothing is revealed to this device")
     del revealed[args.hold]
-
-    async def chunks() -> AsyncIterator[bytes]:
-        yield waiting.value.encode()
-
-    return Download(args.name, "application/octet-stream", chunks())
+    return Download(args.name, "application/octet-stream", once(waiting.value.encode()))

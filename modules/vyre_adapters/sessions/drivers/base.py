@@ -16,7 +16,8 @@ from vyre_adapters.sessions import frames
 from vyre_adapters.sessions.drivers.fields import Json, number
 from vyre_adapters.sessions.frames import Cause, Frame, Outcome, Prompt, ToolKind
 from vyre_adapters.sessions.interface import Answer, Turn
-from vyre_kernel.contract import VyreError, parse_untrusted
+from vyre_adapters.untrusted_json import parse_untrusted
+from vyre_kernel.contract import VyreError
 
 RequestId = int | str
 
