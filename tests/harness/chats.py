@@ -1,5 +1,7 @@
 """Chats with the real providers' programs, which talk to the scripted model."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from tests.harness.browser import run_async
@@ -81,12 +83,19 @@ class Chat:
         return self.call("frames", limit=5000)["frames"]
 
 
-@pytest.fixture(scope="module")
-def studio(tmp_path_factory):
-    """One daemon for a whole file: `.owner`, `.models`, and a shared account for that model."""
-    with Models() as models, Daemon(tmp_path_factory.mktemp("studio") / "home") as daemon:
+@contextmanager
+def ready_to_chat(folder, scripted):
+    """A daemon with `.owner`, `.models`, and a shared account for that model."""
+    with scripted as models, Daemon(folder / "home") as daemon:
         daemon.owner, daemon.models = daemon.start().set_up(), models
         install_providers(daemon, "claude")
         add_account(daemon.owner, models)
         yield daemon
     assert daemon.complaints() == []
+
+
+@pytest.fixture(scope="module")
+def studio(tmp_path_factory):
+    """One such daemon for a whole file."""
+    with ready_to_chat(tmp_path_factory.mktemp("studio"), Models()) as daemon:
+        yield daemon

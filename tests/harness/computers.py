@@ -9,7 +9,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.harness.daemon import BIN, Daemon, eventually
+from tests.harness.daemon import Daemon, eventually
 from tests.harness.models import Models
 from tests.harness.programs import lacking, program
 
@@ -38,13 +38,8 @@ class Computer(Daemon):
         self.host, self.program = host, host.command(*self.program)
         host.cleanup.callback(self.switch_off)
 
-    def vyre(self, *words, stdin="", check=True):
-        command = self.host.command(BIN / "vyre", *words)
-        done = subprocess.run(
-            command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=120
-        )
-        assert not check or done.returncode == 0, done.stderr
-        return done
+    def cli_command(self, *words):
+        return self.host.command(*super().cli_command(*words))
 
     def join(self, code, name="Laptop"):
         options = ("--name", name, "--port", 0, "--json")

@@ -69,10 +69,13 @@ class Daemon:
     def set_up(self, name="Owner"):
         return Person(self, (self.home / "keys/setup.code").read_text(), name)
 
+    def cli_command(self, *words):
+        return [self.bin / "vyre", *map(str, words)]
+
     def vyre(self, *words, stdin=None, check=True):
         """Runs the CLI on this home."""
         done = subprocess.run(
-            [self.bin / "vyre", *map(str, words)],
+            self.cli_command(*words),
             env=self.environment,
             input=stdin or "",
             capture_output=True,

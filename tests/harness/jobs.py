@@ -1,12 +1,11 @@
 """Agents' jobs, each of which follows a script of its own however they interleave."""
 
 import json
-from collections import deque
 
 import pytest
 
-from tests.harness.chats import add_account, install_providers
-from tests.harness.daemon import Daemon, eventually
+from tests.harness.chats import add_account, install_providers, ready_to_chat
+from tests.harness.daemon import eventually
 from tests.harness.models import Fail, Models, Pause, Say, Tool
 from tests.harness.space import LocalSpace
 
@@ -35,9 +34,7 @@ class JobModels(Models):
         return [text for text in texts if f" task: {title}\\n" in text]
 
     def _script(self, heading, steps):
-        pieces = [piece for step in steps for piece in getattr(step, "pieces", ())]
-        self._pauses += [piece for piece in pieces if isinstance(piece, Pause)]
-        self._scripts[heading + "\\n"] = deque(steps)
+        self._scripts[heading + "\\n"] = self._queued(steps)
 
     def _next(self, request):
         text = json.dumps(request.json, ensure_ascii=False)
@@ -67,14 +64,10 @@ def reaches(person, task, state, job=None):
 @pytest.fixture(scope="module")
 def office(tmp_path_factory):
     """One daemon for a whole file: `.owner`, `.models`, and the shared agents clerk and editor."""
-    with JobModels() as models, Daemon(tmp_path_factory.mktemp("office") / "home") as daemon:
-        daemon.owner, daemon.models = daemon.start().set_up(), models
-        install_providers(daemon, "claude")
-        add_account(daemon.owner, models)
+    with ready_to_chat(tmp_path_factory.mktemp("office"), JobModels()) as daemon:
         for name in ("clerk", "editor"):
             daemon.owner.do("agents.add", name=name, provider="claude", shared=True)
         yield daemon
-    assert daemon.complaints() == []
 
 
 @pytest.fixture(scope="module")

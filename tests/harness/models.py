@@ -144,9 +144,12 @@ class Models(Service):
 
     def script(self, *steps):
         """Replaces the steps that are left."""
+        self._steps = self._queued(steps)
+
+    def _queued(self, steps):
         pieces = [piece for step in steps for piece in getattr(step, "pieces", ())]
         self._pauses += [piece for piece in pieces if isinstance(piece, Pause)]
-        self._steps = deque(steps)
+        return deque(steps)
 
     @property
     def heard(self):
