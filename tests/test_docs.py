@@ -30,3 +30,10 @@ def test_no_link_is_broken():
 def test_the_readme_leads_to_every_page():
     pages = {*ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md")}
     assert pages - {path for path, _ in links(ROOT / "README.md")} == set()
+
+
+def test_the_map_has_every_module_and_package_and_no_other():
+    rows = re.findall(r"^\| `([\w/]*\w)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    modules = [file.parent.name for file in ROOT.glob("modules/vyre_modules/*/__init__.py")]
+    packages = [str(file.parent.relative_to(ROOT)) for file in ROOT.glob("*/vyre*/__init__.py")]
+    assert sorted(rows) == sorted(modules + packages)

@@ -11,8 +11,7 @@ from tests.manual.reader import Reader
 
 # The start of a line that cannot run here: why not, and the test that comes nearest.
 NOT_RUN = {
-    "make up": ("installs", "test_an_installed_vyre_does_its_main_job"),
-    "git pull && make up": ("installs", "test_an_older_home_opens_whole"),
+    "git pull && make up": ("changes the clone", "test_an_older_home_opens_whole"),
     "make test": ("runs this test", "test_a_page_works_as_written"),
     "sudo apt": ("needs root", "test_a_computer_without_gocryptfs_is_told_what_to_install"),
     'sudo "$(command -v vyre)" service install ': (

@@ -47,6 +47,8 @@ def _point(reader, name, service):
 
 
 def readme(reader):
+    """The environment is built already."""
+    reader.means["make up"] = f"{program('make')} -C {ROOT} -o .venv/run.stamp BIN={BIN} up"
     (reader.folder / ".venv").symlink_to(BIN.parent)
 
 
@@ -153,6 +155,13 @@ def files(reader):
     reader.write({"report.pdf": "%PDF-1.7", "photos/front.jpg": "A picture"})
 
 
+def flows(reader):
+    fields = [{"name": "Name"}, {"name": "Email", "kind": "email"}]
+    reader.owner.call("records.define", name="Clients", fields=fields)
+    reader.has(MailServer()).connect(reader.owner)
+    reader.write({"thank.yaml": dict(blocks(ROOT / "docs/flows.md"))["yaml"]})
+
+
 def goals(reader):
     site = _site(reader)
     steps = [{"key": key, "title": key, "assignee": "me"} for key in ("write", "look")]
@@ -194,6 +203,10 @@ def importing(reader):
     reader.write({"more.csv": "Client,Status,Since,Fax\nBakery,Open,01/02/2027,0123\n"})
 
 
+def models(reader):
+    reader.types["API key: $"] = SECRET
+
+
 def oauth(reader):
     """Claude Code's own command, with no network."""
     folder, inside = located("claude", installed("claude"))
@@ -220,6 +233,9 @@ def projects(reader):
 
 def providers(reader):
     install_providers(reader.daemon, "claude")
+    described = dict(blocks(ROOT / "docs/providers.md"))["json"]
+    described = described.replace("/srv", str(reader.folder))
+    reader.write({"agent/bin/agent": "", "agent.json": described})
 
 
 def publishing(reader):
@@ -267,6 +283,8 @@ def tasks(reader):
     for name, title in (("clerk", "Answer the complaint"), ("coder", "Fix the footer")):
         owner.do("agents.add", name=name, provider="claude", projects=[site])
         models.doing(title, *finish())
+    owner.call("records.define", name="Clients", fields=[{"name": "Name"}])
+    owner.call("records.add", type="Clients", values={"name": "Acme"})
     reader.meanwhile(check)
 
 
@@ -279,6 +297,11 @@ def team(reader):
     reader.before["vyre team role"] = lambda: invite(reader.owner, "guest", "Client", days=14)
     reader.means["https://vyre.example.com"] = reader.daemon.url
     reader.types["Approve only if it shows"] = pair
+
+
+def vault(reader):
+    reader.types["(?i)value.*: $"] = SECRET
+    reader.write({".env": "PRINT_KEY=the-printers-key\n"})
 
 
 def upgrading(reader):

@@ -14,6 +14,7 @@ from vyre.home import Home
 
 HERE = Path(__file__).parent
 _PATIENCE = 120
+_HOLD = re.compile(r"\bh_[0-9a-f]+")
 _STYLES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
 
@@ -78,13 +79,14 @@ class Reader:
         status, said = self._type(line, self.environment)
         assert not self.strays.exists(), f"{line} tried to reach {self.strays.read_text()}"
         assert status == 0, f"{line}\n{said}"
-        if (running := Home(self.daemon.home).running()) and running.port == self.daemon.port:
-            for hold in self.owner.call("gate.list", state="held")["holds"]:
-                self._sign(hold["id"])
+        self._sign_all()
 
-    def _sign(self, name):
-        hold = self.owner.approve(self.owner.call("gate.get", id=name))
-        assert hold["state"] == "done", hold
+    def _sign_all(self):
+        running = Home(self.daemon.home).running()
+        if running and running.port == self.daemon.port:
+            for hold in self.owner.call("gate.list", state="held")["holds"]:
+                outcome = self.owner.approve(hold)
+                assert outcome["state"] == "done", outcome
 
     def _type(self, line, environment):
         keyboard, terminal = os.openpty()
@@ -99,13 +101,14 @@ class Reader:
             os.close(keyboard)
 
     def _converse(self, keyboard):
+        """Prints all that is said, which pytest shows after a failure."""
         answered = signed = len(self.said)
         while chunk := _read(keyboard):
             self.said += (text := _STYLES.sub("", chunk.decode(errors="replace")))
             print(text, end="")
-            if asked := re.search(r"passkey at\s+\S+/(h_\w+)\s", self.said[signed:]):
+            if _HOLD.search(self.said, signed):
                 signed = len(self.said)
-                self._sign(asked[1])
+                self._sign_all()
             for prompt, answer in list(self.types.items()):
                 if re.search(prompt, self.said[answered:]):
                     answered = len(self.said)
