@@ -58,7 +58,7 @@ class _Server(uvicorn.Server):
         space.front.http = self._outside
 
     def _outside(self, url: str, *, site: bool = False) -> asyncio.Protocol:
-        if self._stop.is_set():
+        if self.should_exit:
             raise ConnectionError("the daemon is stopping")
         return PacedProtocol(self.config, self.server_state, {"outside": Outside(url, site)})
 
@@ -74,6 +74,7 @@ class _Server(uvicorn.Server):
         await self._stop.wait()
         structlog.get_logger().info("stopping")
         await self._space.worker.stop()  # While it serves, so that approvers hear the outcome.
+        self.should_exit = True
         # Clients trust the port while this file is there, so it goes before the port is let go.
         (self._space.about.home.root / _STATE_FILE).unlink(missing_ok=True)
         self._space.wind_down()

@@ -5,8 +5,10 @@ import os
 import re
 import ssl
 import subprocess
+import threading
 import time
 from base64 import b32encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from urllib.parse import urlsplit
@@ -21,6 +23,7 @@ from tests.harness.browser import (
     press,
     screenshots,
 )
+from tests.harness.computers import models_on
 from tests.harness.daemon import BIN, eventually
 from tests.harness.flows import HOOK_SECRET, ended, only_run, signed, turn_on
 from tests.harness.network import Https, Pebble, Relay, settled
@@ -103,9 +106,31 @@ def test_a_webhook_comes_through_the_relay_once_and_never_in_part(world):
     assert world.daemon.complaints() == []
 
 
+def stop_during_a_send(world):
+    """Until the send has finished, people elsewhere still get in."""
+    daemon, owner, answer = world.daemon, world.owner, threading.Event()
+    order = {"order": {"kind": "send", "method": "POST", "path": "/orders"}}
+    with models_on(world.server) as shop, ThreadPoolExecutor(1) as thread:
+        shop.answer = lambda request: answer.wait(60) and (200, {})
+        owner.do("connections.add", name="slow", type="http", base_url=shop.url, operations=order)
+        approving = thread.submit(owner.approve, owner.ask("slow.order"))
+        eventually(lambda: shop.requests)
+        stops = (daemon.home / "vyred.log").read_text().count('"stopping"')
+        daemon.process.terminate()
+        eventually(lambda: (daemon.home / "vyred.log").read_text().count('"stopping"') > stops)
+        try:
+            with outside(world) as there:
+                assert there.ask("/v1/health")[0] == 200
+        finally:
+            answer.set()
+        assert approving.result()["state"] == "done"
+    assert daemon.process.wait(60) == 0
+
+
 def test_a_restarted_server_comes_back_with_the_certificate_that_it_has(world):
     issued = len(world.owner.events("certificate.issued"))
-    world.daemon.restart()
+    stop_during_a_send(world)
+    world.daemon.start()
     settled(world.owner, NAME)
     with outside(world) as there:
         assert there.ask("/v1/health")[0] == 200
