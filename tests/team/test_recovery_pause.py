@@ -18,6 +18,9 @@ def test_after_a_recovery_no_admin_resumes_even_by_pausing_again(daemon, owner, 
     admin.sign_in()
     admin.call("system.pause")
     assert "only an owner" in admin.error("system.resume")["message"]
-    owner.do("system.resume")
+    held = owner.ask("system.resume")
+    card = owner.call("gate.get", id=held["id"])["content"]
+    assert len(card["people"]) == 2 and "remove them again first" in card["caution"]
+    assert owner.approve(held)["state"] == "done"
     owner.call("system.pause")
     admin.do("system.resume")

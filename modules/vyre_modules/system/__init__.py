@@ -142,6 +142,12 @@ async def pause(call: Call, args: Args) -> JsonObject:
     return {}
 
 
+_AFTER_LOST_HISTORY = (
+    "Part of the history was lost. Every key, link, passkey and person that was removed in it is"
+    " back: remove them again first. Agents and Flows may ask again for what was already sent."
+)
+
+
 def _check_resumer(call: Call) -> None:
     """A rollback may have brought back an admin who had been removed."""
     held = call.use(Identity).principals[call.chain.person].roles
@@ -153,14 +159,19 @@ async def _prepare_resume(call: Call, args: Args) -> Content:
     _check_resumer(call)
     if not call.use(Access).policy.paused:
         raise Conflict("Nothing is paused.")
+    live, recovered = call.use(Identity).live, call.use(Access).recovered
     return Resumption(
         title="Let agents work again",
-        agents=sorted(agent.name for agent in call.use(Identity).live("agent")),
+        agents=sorted(agent.name for agent in live("agent")),
+        people=sorted(person.name for person in live("person")) if recovered else None,
+        caution=_AFTER_LOST_HISTORY if recovered else None,
     )
 
 
 class Resumption(Content):
     agents: list[str]
+    people: list[str] | None = None
+    caution: str | None = None
 
 
 @module.tool(kind=Kind.ADMIN, resource="space", prepare=_prepare_resume)
