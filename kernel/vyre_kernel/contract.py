@@ -54,6 +54,7 @@ from vyre_kernel.seal import Seal
 from vyre_kernel.shapes import ANY_HOST, Args, Content, Host, Line, Route, Secret, invalid
 from vyre_kernel.snapshots import Snapshots
 from vyre_kernel.space import About
+from vyre_kernel.states import OPEN as OPEN_STATES
 from vyre_kernel.states import State
 from vyre_kernel.store import Row
 from vyre_kernel.subscriptions import Event
@@ -63,4 +64,4 @@ from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, to_json
 from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, NewVersion, Vault
 from vyre_kernel.visibility import Rows, Where
-from vyre_kernel.vitals import Figure, Timings, Vitals
+from vyre_kernel.vitals import Figure, Tally, Vitals

@@ -9,8 +9,6 @@ import asyncio
 import shutil
 import sqlite3
 import time
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
@@ -25,19 +23,17 @@ import structlog
 from vyre_kernel import brief, faults
 from vyre_kernel.errors import Unavailable
 from vyre_kernel.faults import Damaged, StoreFault
+from vyre_kernel.readers import Readers, open_direct, open_threaded
+from vyre_kernel.vitals import Tally
 from vyre_proof.events import NO_EVENT, Entry, link
 
 Row = sqlite3.Row
 Hook = Callable[[], object]
 Statement = tuple[str, Sequence[object]]
 
-COMMIT_SECONDS = (0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 5.0)  # The steps in which they are counted.
-
-_READERS = 4
 _EVENTS_PER_INSERT = 256
 _BRIEF_SECONDS = 0.001  # Up to this, a small commit costs less than a trip to a thread and back.
 _FEW_CALLERS, _SMALL_CHANGES, _SMALL_BYTES = 3, 32, 1 << 16
-_READ_ONLY = "PRAGMA query_only = ON"
 _PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;
@@ -56,22 +52,6 @@ class _Batch:
         for waiter in self.waiters:
             if not waiter.done():
                 waiter.set_result(committed)
-
-
-@dataclass(slots=True)
-class Tally:
-    """What the store has done since the daemon started."""
-
-    events: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))  # By type.
-    commits: list[int] = field(default_factory=lambda: [0] * (len(COMMIT_SECONDS) + 1))
-    commit_seconds: float = 0
-    failed_commits: int = 0
-
-    def add(self, entries: list[Entry], seconds: float) -> None:
-        self.commits[bisect_left(COMMIT_SECONDS, seconds)] += 1
-        self.commit_seconds += seconds
-        for entry in entries:
-            self.events[entry.type] += 1
 
 
 class Store:
@@ -93,29 +73,24 @@ class Store:
         self._copying = asyncio.Lock()  # The write-ahead log cannot be emptied under a copy.
         self._batch = _Batch()
         self._committer: asyncio.Task[None] | None = None
-        self._idle_readers: list[aiosqlite.Connection] = []
-        self._reading = asyncio.Semaphore(_READERS)
-        self._peeker = _open(path)
-        self._peeker.execute(_READ_ONLY)
+        self._readers = Readers(path, self._explain)
+        self.read, self.peek = self._readers.read, self._readers.peek
         self._finisher = ThreadPoolExecutor(1)  # The default one may be busy with long work.
 
     @classmethod
     async def open(cls, path: Path) -> "Store":
-        return cls(path, *await _connect(path, _PRAGMAS))
+        return cls(path, *await open_threaded(path, _PRAGMAS))
 
     async def close(self) -> None:
         while self._committer:
             await self._committer
-        for _ in range(_READERS):
-            await self._reading.acquire()
-        for connection in (*self._idle_readers, self.writer):
-            await connection.close()
-        self._peeker.close()
+        await self._readers.close()
+        await self.writer.close()
         self._finisher.shutdown()
 
     def connect(self) -> sqlite3.Connection:
         """A further writer, for whoever is `alone`."""
-        writer = _open(self._path)
+        writer = open_direct(self._path)
         writer.executescript(_PRAGMAS)
         return writer
 
@@ -131,7 +106,7 @@ class Store:
 
         def write() -> None:
             target.unlink(missing_ok=True)
-            with closing(_open(self._path)) as source, closing(_open(target)) as copy:
+            with closing(open_direct(self._path)) as source, closing(open_direct(target)) as copy:
                 copy.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = {2 * durable}")
                 source.backup(copy)
 
@@ -141,38 +116,6 @@ class Store:
                 await asyncio.shield(writing)
             finally:
                 await asyncio.wait([writing])
-
-    async def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Reads what has been committed. Only what proves to take long goes to a thread."""
-        if brief.is_read(sql):
-            await asyncio.sleep(0)  # Or a long series of reads would keep the loop to itself.
-            if (rows := self._attempt(self._peeker, sql, parameters)) is not None:
-                return rows
-        async with self._reading:
-            idle = self._idle_readers
-            try:
-                reader = idle.pop() if idle else (await _connect(self._path, _READ_ONLY))[0]
-                try:
-                    return list(await reader.execute_fetchall(sql, parameters))
-                finally:
-                    idle.append(reader)
-            except sqlite3.Error as error:
-                raise self._explain(error) from None
-
-    def peek(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Reads at once, with no other task in between."""
-        try:
-            return self._peeker.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise self._explain(error) from None
-
-    def _attempt(
-        self, connection: sqlite3.Connection, sql: str, parameters: Sequence[object]
-    ) -> list[Row] | None:
-        try:
-            return brief.attempt(connection, sql, parameters)
-        except sqlite3.Error as error:
-            raise self._explain(error) from None
 
     async def run(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """For whoever has the writer."""
@@ -202,8 +145,11 @@ class Store:
         """`run`, which spares the trip for a short read, and for a few small changes."""
         if brief.is_read(sql) and not self._behind:
             await asyncio.sleep(0)
-            if (rows := self._attempt(self._direct, sql, parameters)) is not None:
-                return rows
+            try:
+                if (rows := brief.attempt(self._direct, sql, parameters)) is not None:
+                    return rows
+            except sqlite3.Error as error:
+                raise self._explain(error) from None
         small = brief.is_change(sql) and self._is_small([(sql, parameters)])
         return await (self.run_briefly if small else self.run)(sql, parameters)
 
@@ -368,22 +314,3 @@ def run_hooks(hooks: list[Hook]) -> None:
             hook()
         except Exception:
             structlog.get_logger().exception("hook failed")
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    direct = sqlite3.connect(
-        path, isolation_level=None, cached_statements=512, check_same_thread=False
-    )
-    direct.row_factory = Row
-    return direct
-
-
-async def _connect(path: Path, pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
-    direct = _open(path)
-    connection = await aiosqlite.Connection(lambda: direct, iter_chunk_size=64)
-    try:
-        await connection.executescript(pragmas)
-    except BaseException:
-        await connection.close()
-        raise
-    return connection, direct

@@ -7,30 +7,30 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from vyre_kernel.contract import Figure, Timings
+from vyre_kernel.contract import Figure, Tally
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def render(figures: Sequence[Figure], commits: Timings) -> bytes:
+def render(figures: Sequence[Figure], tally: Tally) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Figures(figures, commits))
+    registry.register(_Figures(figures, tally))
     ProcessCollector(registry=registry)
     return generate_latest(registry)
 
 
 class _Figures(Collector):
-    def __init__(self, figures: Sequence[Figure], commits: Timings) -> None:
-        self._figures, self._commits = figures, commits
+    def __init__(self, figures: Sequence[Figure], tally: Tally) -> None:
+        self._figures, self._tally = figures, tally
 
     def collect(self) -> Iterator[Metric]:
         yield from map(_family, self._figures)
-        steps = [*map(str, self._commits.steps), "+Inf"]
+        steps = [*map(str, self._tally.STEPS), "+Inf"]
         yield HistogramMetricFamily(
             "vyre_commit_seconds",
             "How long each commit took, with its sync.",
-            buckets=list(zip(steps, accumulate(self._commits.counts), strict=True)),
-            sum_value=self._commits.seconds,
+            buckets=list(zip(steps, accumulate(self._tally.commits), strict=True)),
+            sum_value=self._tally.commit_seconds,
         )
 
 
