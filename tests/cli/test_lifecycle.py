@@ -114,9 +114,9 @@ def test_a_whole_home_put_back_raises_the_alarm_until_it_is_trusted(fresh, tmp_p
     assert fresh.json("log", "verify")["verified"]
 
 
-def test_status_and_call_load_nothing_heavy(cli):
+def test_status_call_and_lists_load_nothing_heavy(cli):
     cli.vyre("log", "checkpoint")  # Checking one that is a minute old does load cryptography.
-    for words in (["status"], ["call", "system.status"]):
+    for words in (["status"], ["call", "system.status"], ["gate", "list", "--json"]):
         command = [sys.executable, "-X", "importtime", "-m", "vyre", *words]
         done = subprocess.run(command, env=cli.environment, capture_output=True, text=True)
         loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -3,7 +3,8 @@ the time of `vyre call`. This has it do so only for a value that needs convertin
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args, get_origin
 
 import typer.core
 from typer._coercion import RuntimeParam, TypeDescriptor, build_runtime_param
@@ -20,9 +21,21 @@ class _OnDemand(RuntimeParam):
     def _coerce_value(self, value: object, param: "_TyperParameter", ctx: "Context") -> object:
         info = self.parameter_info
         checks = {info.parser, info.pattern, info.min_length, info.max_length}
-        if self.described.validation_annotation in (str, str | None) and checks == {None}:
+        declared = self.described.validation_annotation
+        if declared in (str, str | None) and checks == {None}:
+            return value
+        if declared == list[str] and checks == {None} and isinstance(value, tuple | list):
+            return list(value)
+        if value is param.default and _is_ready(value, declared):
             return value
         return build_runtime_param(self.described).coerce(value, param, ctx)
+
+
+def _is_ready(default: object, declared: object) -> bool:
+    """Whether it already has the declared type, or is one of the declared choices."""
+    if get_origin(declared) is Literal:
+        return default in get_args(declared)
+    return (declared is int and type(default) is int) or (declared is Path and default == Path())
 
 
 def defer() -> None:
