@@ -1,0 +1,77 @@
+"""Every page, empty and full: axe, the console, the width and the keyboard.
+
+The usual run gives each page one look, in turn, and tabs through its first controls.
+`soak` gives each page and dialog all four.
+"""
+
+import pytest
+
+from tests.harness.browser import faults_of
+from tests.harness.furnished import furnished
+from tests.web.looks import LOOKS, dialogs, unreached_by_tab, visit
+from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
+
+CONTENT_OR_ADVICE = (
+    "main :is(.empty p, .entries li, tbody tr, .panel, .hold, .banner, .flows-node, textarea,"
+    " iframe, .button.primary:not(.page-header *)):visible"
+)
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory):
+    with furnished(tmp_path_factory.mktemp("furnished")) as running:
+        running.pages = furnished_pages(running)
+        yield running
+
+
+def faults(page, controls):
+    found = faults_of(page) + [("no Tab reaches", one) for one in unreached_by_tab(page, controls)]
+    if not page.locator(CONTENT_OR_ADVICE).count():
+        found.append("is blank, and does not say what to do next")
+    return found
+
+
+def walk(page, pages, thorough):
+    found, seen = {}, {look: set() for look in LOOKS}
+    controls = 1000 if thorough else 25
+    for turn, (name, address) in enumerate(pages.items()):
+        for look in LOOKS if thorough else [LOOKS[turn % len(LOOKS)]]:
+            look.put_on(page)
+            visit(page, address)
+            found[name, look] = faults(page, controls)
+            for dialog in dialogs(page, seen[look]) if thorough else ():
+                found[name, dialog, look] = faults(page, controls)
+            print(name, *look, found[name, look])
+    return {where: what for where, what in found.items() if what}
+
+
+@pytest.mark.timeout(1200)
+def test_no_page_is_left_out_or_hard_to_use(space, browsers):
+    reached = {route_of(address) for address in (space.pages | ENTRANCES).values()}
+    assert ROUTES.keys() - reached == NOT_PAGES
+    one_of_each = {
+        route_of(address): (name, address) for name, address in reversed(space.pages.items())
+    }
+    assert walk(browsers.signed_in(space.owner), dict(one_of_each.values()), thorough=False) == {}
+    assert walk(browsers.visitor(space.url), ENTRANCES, thorough=False) == {}
+    for person in (space.member, space.guest):
+        assert follow_links(person)[1] == []
+
+
+@pytest.mark.soak
+def test_no_full_page_or_dialog_is_hard_to_use_in_any_look(space, browsers):
+    assert walk(browsers.signed_in(space.owner), space.pages, thorough=True) == {}
+
+
+@pytest.mark.soak
+def test_no_empty_page_is_hard_to_use_in_any_look(owner, page, browsers):
+    pages, refused = follow_links(owner)
+    assert refused == []
+    assert walk(page, pages, thorough=True) == {}
+    assert walk(browsers.visitor(owner.daemon.url), ENTRANCES, thorough=True) == {}
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("role", ["owner", "member", "guest", "auditor"])
+def test_no_link_leads_to_a_refusal(space, role):
+    assert follow_links(getattr(space, role), of_a_kind=50)[1] == []
