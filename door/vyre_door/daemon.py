@@ -17,7 +17,7 @@ import structlog
 import uvicorn
 import uvloop
 
-from vyre_adapters.bounded_http import PacedProtocol
+from vyre_adapters.bounded_http import PacedProtocol, plain_config
 from vyre_door import checkup, registry
 from vyre_door.app import App
 from vyre_door.door import Door
@@ -39,15 +39,9 @@ Report = Callable[[JsonObject], None]
 
 class _Server(uvicorn.Server):
     def __init__(self, app: App, space: Space, on_ready: Callable[[], None]) -> None:
-        config = uvicorn.Config(
+        config = plain_config(
             app,
             http=PacedProtocol,
-            ws="none",
-            lifespan="off",
-            interface="asgi3",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
             server_header=False,
             date_header=False,
             timeout_keep_alive=75,  # Longer than a proxy keeps its idle connections.

@@ -58,7 +58,7 @@ from vyre_kernel.states import OPEN as OPEN_STATES
 from vyre_kernel.states import State
 from vyre_kernel.store import Row
 from vyre_kernel.subscriptions import Event
-from vyre_kernel.tool_lists import ToolLists
+from vyre_kernel.tool_lists import SHARE, ToolLists
 from vyre_kernel.tools import After, Download, Input, Stream, Tool, Toolbox, filtered
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, to_json

@@ -10,6 +10,8 @@ from vyre_kernel.tools import Tool, Toolbox
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import new_id
 
+SHARE = "share_"  # Begins the id of a grant that a person gave, and that no tool list replaces.
+
 
 class ToolLists:
     def __init__(self, access: Access, tools: Toolbox) -> None:
@@ -35,7 +37,7 @@ class ToolLists:
         return found
 
     async def replace(self, work: Work, agent: str, tools: Iterable[Tool]) -> None:
-        listed = "SELECT id FROM grants WHERE subject = ? AND id NOT GLOB 'share_*'"
+        listed = f"SELECT id FROM grants WHERE subject = ? AND id NOT GLOB '{SHARE}*'"
         await self._access.revoke(work, [row[0] for row in await work.db.rows(listed, agent)])
         await self.extend(work, agent, tools)
 
@@ -44,7 +46,7 @@ class ToolLists:
 
         An agent that has a share of some part of that stays confined to its shares.
         """
-        shares = "SELECT resource FROM grants WHERE subject = ? AND id GLOB 'share_*'"
+        shares = f"SELECT resource FROM grants WHERE subject = ? AND id GLOB '{SHARE}*'"
         confined = {row[0].partition("/")[0] for row in await work.db.rows(shares, agent)}
         for tool in tools:
             listed = Grant(new_id("g_"), agent, frozenset({CALL}), tool.listing.resource)

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Any, cast
 
+import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 HEAD_BYTES = 64 << 10
@@ -13,6 +15,17 @@ UNANSWERED = 8  # Requests on one connection. Clients send one, and wait.
 HEAD_SECONDS = 30
 BODY_STEP_BYTES, BODY_STEP_SECONDS = 64 << 10, 60  # About 9 kbit/s.
 UNREAD_SECONDS = 300  # Long, since the buffers on the way hold megabytes.
+
+# Settings for plain ASGI, with no log of requests and no trust in a proxy's headers.
+plain_config = partial(
+    uvicorn.Config,
+    ws="none",
+    lifespan="off",
+    interface="asgi3",
+    log_config=None,
+    access_log=False,
+    proxy_headers=False,
+)
 
 
 class _Packing:

@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.server import ServerState
 
-from vyre_adapters.bounded_http import BoundedProtocol
+from vyre_adapters.bounded_http import BoundedProtocol, plain_config
 
 Proxy = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
@@ -18,15 +18,9 @@ _METHOD_BYTES = 16
 
 
 def http_settings(app: ASGIApp) -> uvicorn.Config:
-    return uvicorn.Config(
+    return plain_config(
         app,
         http="httptools",
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
         timeout_keep_alive=3600,  # A client that loses a race with this would fail a turn.
     )
 

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from vyre_adapters.git import changes
 from vyre_kernel.contract import (
+    SHARE,
     Access,
     Args,
     Call,
@@ -90,7 +91,7 @@ async def create(call: Call, project: Project) -> Project:
     repositories.lay_out(table.folder(project.id))
     await table.put(call, project)
     everything = frozenset(kind.value for kind in Kind)
-    seat = Grant(new_id("share_"), call.chain.person, everything, project.resource)
+    seat = Grant(new_id(SHARE), call.chain.person, everything, project.resource)
     await call.use(Access).grant(call, seat)
     call.emit("project.added", project.resource, name=project.name)
     return project

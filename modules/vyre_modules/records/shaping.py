@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from vyre_kernel.contract import (
+    SHARE,
     Access,
     Args,
     Call,
@@ -111,7 +112,7 @@ async def hand_over(call: Call, made: RecordType) -> None:
     access, person = call.use(Access), call.chain.person
     if not access.policy.reaches(person, Kind.ADMIN, made.resource):
         actions = frozenset(kind.value for kind in Kind)
-        await access.grant(call, Grant(new_id("share_"), person, actions, made.resource))
+        await access.grant(call, Grant(new_id(SHARE), person, actions, made.resource))
     call.emit("record_type.added", made.resource, name=made.name)
 
 

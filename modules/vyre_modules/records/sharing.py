@@ -7,6 +7,7 @@ from pydantic import Field
 
 from vyre_kernel.contract import (
     SELF,
+    SHARE,
     Access,
     Args,
     Call,
@@ -104,7 +105,7 @@ async def _grant(table: Table, args: NewShare) -> Grant:
             raise Invalid(f"where.{field.key}: {error}") from None
     mask = frozenset(table.field(named, "fields").id for named in args.fields or ())
     return Grant(
-        *(new_id("share_"), args.to, _LEVELS[args.access], resource),
+        *(new_id(SHARE), args.to, _LEVELS[args.access], resource),
         conditions=conditions,
         fields=mask or None,
         expires=call.now + args.days * limits.DAY if args.days else None,
@@ -196,7 +197,7 @@ class OneShare(Args):
 
 async def _the_share(call: Call, args: OneShare) -> Sequence[Need]:
     grant = call.use(Access).policy.grants.get(args.id)
-    if not (grant and args.id.startswith("share_") and grant.resource.startswith(f"{RECORDS}/")):
+    if not (grant and args.id.startswith(SHARE) and grant.resource.startswith(f"{RECORDS}/")):
         raise NotFound("no such share")
     return [Need(Kind.ADMIN, grant.resource)]
 

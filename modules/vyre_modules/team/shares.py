@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
+    SHARE,
     Access,
     Args,
     Call,
@@ -70,12 +71,12 @@ def check_recipient(role: str, portion: Portion) -> None:
 async def give(call: Call, subject: str, portion: Portion, days: int | None = None) -> str:
     """Replaces what was shared with `subject` of this very resource."""
     access = call.use(Access)
-    same = "SELECT id FROM grants WHERE subject = ? AND resource = ? AND id GLOB 'share_*'"
+    same = f"SELECT id FROM grants WHERE subject = ? AND resource = ? AND id GLOB '{SHARE}*'"
     earlier = [row[0] for row in await call.db.rows(same, subject, portion.resource)]
     await access.revoke(call, earlier)
     expires = call.now + days * limits.DAY if days else None
     actions = LEVELS[portion.access]
-    grant = Grant(new_id("share_"), subject, actions, portion.resource, expires=expires)
+    grant = Grant(new_id(SHARE), subject, actions, portion.resource, expires=expires)
     await access.grant(call, grant)
     return grant.id
 
@@ -130,7 +131,7 @@ class OneShare(Args):
 
 async def _the_share(call: Call, args: OneShare) -> Sequence[Need]:
     grant = call.use(Access).policy.grants.get(args.id)
-    if grant is None or not grant.id.startswith("share_"):
+    if grant is None or not grant.id.startswith(SHARE):
         raise NotFound("no such share")
     return [Need(Kind.ADMIN, grant.resource)]
 
@@ -193,7 +194,7 @@ async def list_(call: Call, args: Which) -> Shares:
                     "resource": grant.resource,
                     "access": _level(grant),
                     "expires": iso_time(grant.expires) if grant.expires else None,
-                    "removable": manages and grant.id.startswith("share_"),
+                    "removable": manages and grant.id.startswith(SHARE),
                 }
             )
     return {"shares": sorted(views, key=lambda view: (view["to"]["name"], view["resource"]))}
