@@ -98,8 +98,9 @@ class Capped:
         return run["ended"] and self.owner.call("flows.run", id=run["id"])
 
     def _seconds(self):
+        """Its own, and those of the programs that it has run, as for a workbook."""
         fields = (self._process / "stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
     def _peak(self):
         status = (self._process / "status").read_text()
