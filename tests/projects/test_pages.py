@@ -18,6 +18,12 @@ def test_a_project_goes_from_clone_to_push_in_the_browser(page, owner, git_serve
     approve_in_dialog(page)
     expect(page.get_by_text("Start the site")).to_be_visible()
     project = page.url.rpartition("/")[2]
+    page.goto(f"/projects/{project}/settings")
+    press(page, "Change")
+    expect(page.get_by_label("Access token")).to_have_value("{{vault:git}}")
+    press(page, "Connect")
+    approve_in_dialog(page)
+    page.goto(f"/projects/{project}")
     press(page, "Edit")
     page.get_by_label("AGENTS.md").fill("Run the **tests** first.")
     press(page, "Save")

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated
 
+import msgspec
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
@@ -126,12 +127,14 @@ async def get(call: Call, args: InProject) -> JsonObject:
     project = project_of(call, args)
     git = repositories.of_project(call, project.id)
     tip = await git.commit_of("HEAD")
+    approves = call.may(Need(Kind.ADMIN, DESTINATIONS))
     return {
         **view(call, project),
         "branch": await repositories.branch_of(git),
         "commits": await changes.commits(git, [tip], _RECENT_COMMITS) if tip else [],
         "may": [kind.value for kind in Kind if call.may(Need(kind, project.resource))],
-        "may_approve_hosts": call.may(Need(Kind.ADMIN, DESTINATIONS)),
+        "may_approve_hosts": approves,
+        "remote_settings": msgspec.to_builtins(project.remote) if approves else None,
     }
 
 
