@@ -85,8 +85,9 @@ class Door:
                 db.spoiled = failure  # Half a nested change must not commit with its caller.
             if not isinstance(failure, Exception):
                 raise
-            error = await self._record_failure(chain, decision, asked, failure, parent is not None)
-            raise error from None
+            # In a variable, the error would keep this frame and the body until a rare collection.
+            nested = parent is not None
+            raise await self._record_failure(chain, decision, asked, failure, nested) from None
         finally:
             if call:
                 call.ended = True
