@@ -8,6 +8,7 @@ import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from vyre_adapters.bodies import Bodies
 from vyre_door import module_routes, openapi, wire
 from vyre_door.callers import Callers, Headers
 from vyre_door.door import Door
@@ -23,6 +24,7 @@ _CALL, _UPLOAD, _AUTH = "/v1/call/", "/v1/upload/", "/v1/auth/"
 _MCP = ("/mcp", "/mcp/")
 _OPENAPI = "/v1/openapi.json"
 _METRICS = "/metrics"  # Prometheus can only GET.
+_SMALL_DIGITS = 4  # A body under 10,000 bytes takes less than its connection, and is not counted.
 _OTHER_VERSION = re.compile(r"/v([02-9]|[1-9][0-9]{1,3})/")
 
 
@@ -47,7 +49,7 @@ class App:
         self._callers = Callers(door.space, door.space.front.configured, port)
         self._outsiders: dict[str, Callers] = {}
         self._sign_in = SignInRoutes(door.space)
-        self._mcp = McpRoute(door)
+        self._mcp, self._bodies = McpRoute(door), Bodies()
         door.space.serve_mcp = self._mcp.serve
         door.space.front.serve_as = self._serve_as
         self._pages: ASGIApp | None = None
@@ -76,8 +78,8 @@ class App:
             else:
                 _check_version(path)
                 self._pages = self._pages or module_routes.with_pages(self._door)
-                chain = callers.signed_in(headers, method)
-                await self._pages({**scope, "chain": chain, "address": callers.url}, receive, send)
+                scope["chain"] = callers.signed_in(headers, method)
+                await self._pages({**scope, "address": callers.url}, receive, send)
         except VyreError as error:
             challenge = self._mcp.challenge(headers) if path in _MCP else b"Bearer"
             await wire.send_error(send, error, challenge)
@@ -118,14 +120,22 @@ class App:
     async def _api(
         self, chain: Chain, scope: Scope, headers: Headers, receive: Receive, send: Send
     ) -> None:
-        if scope["path"] in _MCP:
-            await self._mcp.serve(chain, scope, receive, send)
-        elif scope["path"] == _OPENAPI:
-            space = self._door.space
-            described = openapi.describe(space.tools_for(chain), space.about.url)
-            await wire.send_json(send, 200, to_json(described))
-        else:
-            await self._call(chain, scope, headers, receive, send)
+        path, scope["chain"], body = scope["path"], chain, None
+        if len(headers.get(b"content-length", b"unstated")) > _SMALL_DIGITS:
+            body = self._bodies.count(chain.asker, receive, streamed=path.startswith(_UPLOAD))
+            receive = body.receive
+        try:
+            if path in _MCP:
+                await self._mcp.serve(chain, scope, receive, send)
+            elif path == _OPENAPI:
+                space = self._door.space
+                described = openapi.describe(space.tools_for(chain), space.about.url)
+                await wire.send_json(send, 200, to_json(described))
+            else:
+                await self._call(chain, scope, headers, receive, send)
+        finally:
+            if body:
+                body.release()
 
     async def _call(
         self, chain: Chain, scope: Scope, headers: Headers, receive: Receive, send: Send

@@ -12,14 +12,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import cast
 
 import structlog
 import uvicorn
 import uvloop
 
+from vyre_adapters import open_files
 from vyre_adapters.bounded_http import PacedProtocol, plain_config
 from vyre_door import checkup, registry
 from vyre_door.app import App
+from vyre_door.crowd import Crowd
 from vyre_door.door import Door
 from vyre_door.logs import DaemonLog
 from vyre_door.outside import Outside
@@ -41,7 +44,7 @@ class _Server(uvicorn.Server):
     def __init__(self, app: App, space: Space, on_ready: Callable[[], None]) -> None:
         config = plain_config(
             app,
-            http=PacedProtocol,
+            http=cast(type[asyncio.Protocol], Crowd(open_files.local_connections()).protocol),
             server_header=False,
             date_header=False,
             timeout_keep_alive=75,  # Longer than a proxy keeps its idle connections.

@@ -108,7 +108,8 @@ class Blobs:
         Knowing an id is no authority: the caller names the owner that it authorized.
         """
         chunks = self._decrypt(blob, await self._sealed_key(work, blob, owner), start, end)
-        return (b"".join(batch) async for batch in _from_thread(chunks))
+        # Not joined: a reader who stalls would keep each batch in memory three times over.
+        return (chunk async for batch in _from_thread(chunks) for chunk in batch)
 
     async def read(self, work: Work, blob: str, owner: str) -> bytes:
         return b"".join([chunk async for chunk in await self.open(work, blob, owner)])

@@ -73,7 +73,7 @@ class BoundedProtocol(HttpToolsProtocol):
         # A request refers back to this. Left so, both would stay until a rare full collection.
         self._unset_keepalive_if_required()
         self.pipeline.clear()
-        self._unanswered = ()
+        self._unanswered, self._packing.unbegun = (), None
         self.cycle = None  # type: ignore[assignment]
 
     def data_received(self, data: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from vyre_adapters import open_files
 from vyre_kernel.contract import Front, Seal, TlsService, Unavailable, VyreError
 from vyre_relay import limits, openings, wire
 from vyre_relay.openings import Http, Opening, Tls
@@ -46,22 +46,12 @@ def own_domain(seal: Seal, relay: str) -> str:
     return f"{server_id(seal, relay)}.{wire.OWN_DOMAIN}"
 
 
-def _descriptors(wanted: int) -> int:
-    """Raises this process's limit on open files, and says how many of `wanted` it then has."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    granted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-    if 0 <= soft < granted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (granted, hard))
-    return granted
-
-
 class PublicPorts:
     def __init__(self, front: Front, seal: Seal) -> None:
         self._front, self._seal = front, seal
         self.served: dict[str, Served] = {}  # By name.
         self.challenges: dict[str, str] = {}  # By token.
-        # Strangers must not use up the file descriptors that the store needs.
-        self._most = _descriptors(3 * limits.VISITORS_PER_SERVER) // 3
+        self._most = open_files.outside_connections()
         self._reception = openings.Reception(self._most)
         self._open: dict[socket.socket, _Visitor] = {}
 

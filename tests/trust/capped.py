@@ -50,7 +50,7 @@ class Capped:
     def post(self, path, body, by=None, **headers):
         with self.metered():
             reply = (by or self.owner).http.post(path, content=body, headers=headers)
-        return _error(reply.status_code, reply.content)
+        return error_of(reply.status_code, reply.content)
 
     def upload(self, tool, content, /, **arguments):
         return self.post(uploading(tool, **arguments), content)
@@ -68,7 +68,7 @@ class Capped:
                 sent += len(piece)
             with HTTPResponse(client) as reply:
                 reply.begin()
-                return _error(reply.status, reply.read())
+                return error_of(reply.status, reply.read())
 
     def page(self, path):
         with self.metered():
@@ -82,7 +82,7 @@ class Capped:
             reply = self.owner.post("flows.check", {"text": text})
         if reply.is_success and (problems := reply.json()["result"]["problems"]):
             return {"code": "problem", **problems[0]}
-        return _error(reply.status_code, reply.content)
+        return error_of(reply.status_code, reply.content)
 
     def run(self, *steps, **given):
         """Why a run of a Flow failed."""
@@ -115,7 +115,7 @@ def _chunk(data):
     return b"%x\r\n%b\r\n" % (len(data), data)
 
 
-def _error(status, body):
+def error_of(status, body):
     if status < 400:
         return {"code": "accepted", "message": body[:200].decode(errors="replace")}
     try:

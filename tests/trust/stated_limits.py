@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tests.harness.files import put
 from tests.harness.team import new_code
 from tests.trust import attempts as a
+from tests.trust import crowding
 from tests.trust.attempts import LONG, NUMBERS
 from tests.trust.capped import MIB, uploading
 from tests.trust.stalling import head, request
@@ -69,6 +70,8 @@ CASES = {
         Case(
             "body | 64 KiB", "too_large", "65,536", lambda s: s.endless("/v1/auth/login", 64 << 10)
         ),
+        Case("100 MiB; an upload counts as 4 MiB", "limit", "100 MiB", crowding.unfinished_bodies),
+        Case("port | 1,024", "cut", "to under 1,024", crowding.many_connections),
         Case("32 levels", "invalid", "32 levels", call("system.echo", text=a.nested(32))),
         Case(
             "32 levels",

@@ -31,6 +31,16 @@ def test_a_leak_of_any_kind_is_noticed(tmp_path):
     assert growing(trend(samples)) == list(MAY_RISE)
 
 
+def test_refused_calls_do_not_keep_their_bodies(daemon, agent):
+    def refuse(times):
+        for _ in range(times):
+            assert agent.error("system.echo", text=["x" * 1_000_000])["code"] == "invalid"
+        return held_by(daemon)["memory MB"]
+
+    before = refuse(5)
+    assert refuse(30) - before < 15
+
+
 def test_a_lost_call_and_a_repeated_or_unsigned_send_are_noticed(daemon):
     load = Load(daemon)
     auditor = Auditor(load)
@@ -79,7 +89,10 @@ def test_calls_that_never_end_do_not_shut_their_agent_out(monkeypatch):
 
 @pytest.mark.parametrize("words", [b"", b"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf"])
 def test_a_lost_connection_is_freed_without_the_collector(words):
+    kept = []
+
     async def app(scope, receive, send):
+        kept.append(weakref.ref(receive.__self__))  # The request, with what it has of its body.
         while (await receive())["type"] != "http.disconnect":
             pass
 
@@ -95,6 +108,7 @@ def test_a_lost_connection_is_freed_without_the_collector(words):
 
     gc.disable()
     try:
-        assert run_async(lose())() is None
+        kept.append(run_async(lose()))
+        assert [each() for each in kept] == [None] * (1 + bool(words))
     finally:
         gc.enable()

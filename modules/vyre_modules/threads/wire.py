@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from vyre_adapters.bodies import Bodies
 from vyre_adapters.models.prompts import ROUTES
 from vyre_adapters.web_proxy import WebProxy, authority
 from vyre_kernel.contract import (
@@ -47,6 +48,7 @@ class Wire:
     def __post_init__(self) -> None:
         self.cleared = asyncio.Event()  # While it is not set, every request waits.
         self.cleared.set()
+        self._bodies = Bodies()
 
     def web_proxy(self) -> WebProxy:
         async def relay(request: JsonObject) -> Reply:
@@ -62,15 +64,18 @@ class Wire:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, route = scope["path"], scope["path"].removeprefix(_MODEL)
         await self.cleared.wait()
+        body = self._bodies.count(self.thread, receive)
         try:
             if path in ("/mcp", "/mcp/"):
-                await self.gateway.serve_mcp(self.chain, scope, receive, send)
+                await self.gateway.serve_mcp(self.chain, scope, body.receive, send)
             elif scope["method"] == "POST" and ROUTES.get(route) == self.api:
-                await self._prompt(Request(scope, receive), route, send)
+                await self._prompt(Request(scope, body.receive), route, send)
             else:
                 raise NotFound("no such route")
         except VyreError as error:
             await _refusal(error)(scope, receive, send)
+        finally:
+            body.release()
 
     async def _prompt(self, request: Request, route: str, send: Send) -> None:
         headers = {
