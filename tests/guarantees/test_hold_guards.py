@@ -311,3 +311,48 @@ def test_a_stop_does_not_wait_for_a_disk_that_takes_no_record(lab):
     worker.stopping = True
     with pytest.raises(StoreFault):
         lab.run(worker._insist, record, asyncio.Event())
+
+
+def test_an_overdue_hold_takes_no_decision_even_before_it_is_swept_up(lab):
+    held = row(lab, lab.owner.ask("bank.pay", amount=1))
+
+    async def decide(work):
+        work.now = held["expires"]
+        return await lab.space.holds.current(work, held["id"], held["digest"])
+
+    with pytest.raises(Conflict, match="is expired"):
+        lab.change(decide)
+
+
+@pytest.mark.parametrize(("move", "longer"), [("returned", True), ("started", False)])
+def test_only_a_return_to_held_lengthens_a_holds_life(lab, move, longer):
+    held = approved(lab, lab.owner)
+    edit(lab, "UPDATE holds SET expires = ?", soon := lab.now + limits.MINUTE)
+    before = row(lab, held)
+    moved = lab.change(lambda work: lab.space.holds.move(work, before, move))
+    assert (moved["expires"] > soon, moved["result"]) == (longer, None)
+    assert "note" not in lab.owner.events(f"hold.{move}")[-1]["data"]
+
+
+def test_an_interrupted_act_that_is_atomic_is_offered_again_and_not_doubted(lab):
+    held = approved(lab, lab.owner)
+    edit(lab, "UPDATE holds SET state = 'running', atomic = 1")
+    lab.restart()
+    assert state(lab, held) == "held"
+
+
+def test_a_signature_is_shown_only_under_the_quorums_that_its_signer_is_in(lab):
+    admin = lab.add_person("Admin", "role:admin")
+    each = [Ruling(one.id, quorum=Quorum([one.id], 1)) for one in (lab.owner, admin)]
+    lab.rulings = lambda chain, tool, arguments: each if tool.name == "bank.pay" else ()
+    held = admin.approve(lab.owner.ask("bank.pay", amount=1))
+    signed = {one["people"][0]["name"]: one["signed"] for one in held["approvals"]}
+    assert signed == {"Owner": [], "Admin": ["Admin"]}
+    listed = lab.change(lambda work: lab.space.holds.page(work, Where("1"), [], None, 9))
+    assert held["id"] in [one["id"] for one in listed]
+
+
+def test_an_outside_services_answer_to_a_failed_act_is_kept(lab):
+    lab.outcome = Upstream("It failed.")
+    lab.outcome.result = {"status": 500}
+    assert lab.owner.approve(lab.owner.ask("bank.pay", amount=1))["result"] == {"status": 500}

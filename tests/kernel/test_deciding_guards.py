@@ -1,5 +1,7 @@
 """Each check in a decision, met by a request that no other check would stop."""
 
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,7 @@ from vyre_kernel.errors import Invalid, Limit, NotFound
 from vyre_kernel.grants import Allowance, Grant, Need, Policy, fits
 from vyre_kernel.kinds import Kind
 from vyre_kernel.rules import Ruling
+from vyre_kernel.visibility import Rows, readable
 
 PERSON, READ = Chain(("person:a",)), frozenset({"read"})
 PARENT = Grant("p", "person:a", READ, "notes", "ask", {"by": "a"}, frozenset({"title"}), 10)
@@ -142,3 +145,25 @@ def test_a_call_that_steps_aside_ends_its_turn_once(lab):
     call.step_aside()
     call.step_aside()
     assert ended == [True]
+
+
+@pytest.mark.parametrize(("granted", "listed"), [("n", ["a", "b"]), ("n/a", ["a"]), ("m/a", [])])
+def test_a_list_by_key_has_the_rows_of_its_own_prefix_and_no_others(granted, listed):
+    policy = Policy()
+    policy.admit("person:a")
+    policy.add(Grant("g", "person:a", READ, granted))
+    sql, parameters = readable(policy, PERSON, Rows("n", "'n/' || id", {}, key="id"), 0)
+    with closing(sqlite3.connect(":memory:")) as db:
+        rows = db.execute(
+            f"SELECT id FROM (SELECT 'a' AS id UNION SELECT 'b') WHERE {sql}", parameters
+        )
+        assert [row[0] for row in rows] == listed
+
+
+@pytest.mark.parametrize(
+    ("paused", "why"), [(True, "agents are paused"), (False, "for people only")]
+)
+def test_the_log_is_told_why_an_agent_may_not_do_an_admin_act(paused, why):
+    policy = allowing()
+    policy.paused = paused
+    assert authorize(policy, PERSON.then("agent:b"), Kind.ADMIN, [NOTE], 0).reason == why

@@ -4,6 +4,7 @@ A mutant is the source with one of these taken out:
 
 - an `if` that raises, returns or skips; in the files that only decide, any `if`
 - an `if` that asks a checking function for leave
+- where grants and holds are judged, either side of an `a if b else c`, and a comprehension's filter
 - one operand of a condition, one part of a compared tuple, or one link of a chained comparison
 - a bare call of a function that can raise
 - a library's `require_...=True`
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[3]
-_DECIDING = ("authorize", "rules", "call")
+_DECIDING = ("authorize", "visibility", "rules", "call")
 _KERNEL = (
     *(*_DECIDING, "grants", "access"),
     *("holds", "asking", "approvals", "worker", "states", "passkeys", "egress", "log"),
@@ -28,6 +29,7 @@ FILES = (
     *(ROOT / f"door/vyre_door/{name}.py" for name in ("door", "callers", "repeats", "streams")),
     *sorted((ROOT / "kernel/vyre_proof").glob("[a-z]*.py")),
 )
+_JUDGING = ("authorize", "grants", "holds", "worker")
 _LIMITS = ROOT / "kernel/vyre_kernel/limits.py"
 _EXITS = (ast.Raise, ast.Return, ast.Continue, ast.Break)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -137,6 +139,21 @@ class _Switches(ast.NodeTransformer):
                 f"_tell({number}, {not leaves}, it)"  # It is still worked out, as it may act.
             )
             node.test = _fill(template, it=self.condition(node.test)).value
+        return node
+
+    def visit_IfExp(self, node):
+        words = ast.unparse(node.test)
+        self.generic_visit(node)
+        for label, value in (("always", True), ("never", False)):
+            if self.function and self.path.stem in _JUDGING:
+                number = self.number(node, f"{label} {words}")
+                node.test = _fill(f"_tell({number}, {value}, it)", it=node.test).value
+        return node
+
+    def visit_comprehension(self, node):
+        self.generic_visit(node)
+        if self.function and self.path.stem in _JUDGING:
+            node.ifs = [self.fixed(one, True, "filter") for one in node.ifs]
         return node
 
     def visit_Assign(self, node):

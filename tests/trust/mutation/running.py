@@ -26,6 +26,8 @@ EQUIVALENT = {
     "authorize.authorize: if not asks and (not metered)": "saves building an equal verdict",
     "authorize._applicable: operand grant.conditions": "no conditions are always met",
     "authorize.in_force: operand grant.parent is None": "a line of one grant is never broken",
+    "visibility.readable: if Where('0') in limits": "saves a longer way to say no",
+    "visibility._for_link: if granted.isdisjoint(above) and rows.key": "saves a scan",
     "door._serve: operand key is None": "saves a fingerprint that nothing would read",
     "repeats.earlier: if request.key is None": "saves a query that finds nothing",
     "log._store_tiles: if not tiles": "saves an empty transaction",
