@@ -50,7 +50,7 @@ class Pool:
         host = target.raw_host or ""
         if is_address(host):  # aiohttp asks no resolver about these.
             network.check(self._admits, host, host)
-        with _failures(host):
+        with _failures(host, seconds, idle_seconds):
             reply = await self._session.request(
                 method,
                 target,
@@ -69,7 +69,7 @@ class Pool:
         _keep_the_tail(reply)
 
         async def chunks() -> AsyncIterator[bytes]:
-            with _failures(host):
+            with _failures(host, seconds, idle_seconds):
                 async for chunk in reply.content.iter_any():
                     yield chunk
 
@@ -89,7 +89,7 @@ def _keep_the_tail(reply: aiohttp.ClientResponse) -> None:
 
 
 @contextmanager
-def _failures(host: str) -> Iterator[None]:
+def _failures(host: str, seconds: float | None, idle_seconds: float) -> Iterator[None]:
     try:
         yield
     except _NEVER_SENT as fault:
@@ -97,8 +97,10 @@ def _failures(host: str) -> Iterator[None]:
         raise Refused(f"Nothing was sent: {host} cannot be reached ({why}).") from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as fault:
         # The library's own words can hold a cut-off piece of the reply, which defies scrubbing.
-        why = "did not answer in time" if isinstance(fault, TimeoutError) else "broke off"
-        raise Upstream(f"{host} {why} ({type(fault).__name__}).") from None
+        if isinstance(fault, TimeoutError):
+            limit = idle_seconds if isinstance(fault, aiohttp.SocketTimeoutError) else seconds
+            raise Upstream(f"{host} did not answer in time: the limit is {limit} s.") from None
+        raise Upstream(f"{host} broke off ({type(fault).__name__}).") from None
 
 
 class _Resolver(AbstractResolver):

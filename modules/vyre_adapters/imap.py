@@ -202,7 +202,9 @@ async def run(
         except exceptions.LoginError:
             raise Refused(f"{server.host} refused the user name or password.") from None
         except TimeoutError:
-            raise Upstream(f"{server.host} did not answer in time.") from None
+            raise Upstream(
+                f"{server.host} did not answer in time: the limit is {seconds} s."
+            ) from None
         except (imaplib.IMAP4.error, OSError, ValueError, LookupError) as fault:
             why = permit.scrubber.text(str(fault))[:300]
             raise Upstream(f"The connection to {server.host}:{server.port} failed: {why}") from None

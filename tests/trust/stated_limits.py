@@ -211,7 +211,7 @@ CASES = {
         long(
             "decompression; 45 seconds",
             "upstream",
-            "did not answer in time",
+            "the limit is 45 s",
             lambda s: a.operation(s, answer=a.dripping()),
         ),
         Case("8 KiB", "too_large", "8,192", lambda s: a.operation(s, text="x" * 8192)),
@@ -377,7 +377,7 @@ CASES = {
         *(
             Case("25,000,000 values", "too_large", "25,000,000", attempt)
             for attempt in (
-                value("input.all.filter(x, x >= 0)", all=NUMBERS),
+                value("[1].map(y, input.all.filter(x, x >= 0))", all=NUMBERS),
                 value("input.all.all(x, x in input.all)", all=NUMBERS),
                 value("+".join(["input.text"] * 90), text=LONG),
                 value(r"input.all.all(x, !'a'.matches(r'\w{150}'))", all=NUMBERS[:2000]),
