@@ -1,7 +1,9 @@
+import cel
 import pytest
 
 from vyre_kernel.errors import Invalid, TooLarge
 from vyre_kernel.flows.expressions import expression
+from vyre_kernel.values import from_json, to_json
 
 
 @pytest.mark.parametrize(
@@ -48,3 +50,54 @@ def test_a_condition_that_is_not_a_boolean_is_an_error_and_never_false(source):
 
 def test_a_loops_own_variable_is_not_asked_for():
     assert expression("a.exists(x, type(x) == string && x == b)").variables == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "a.filter(x, x.n > 1).map(x, {'n': [x.n, x.note], 'text': 'a, b)'})",
+        "a.map(x, x.n > 1, x.n * 2) + a.map(x, x.note) + [].filter(x, x)",
+        "a . map ( x , // It's, a (comment\n a.filter(y, y.n < x.n).size() )",
+        "a.exists(x, a.filter(y, y.n == x.n).size() == 1)",
+        "a.filter(x, x.missing).size() > 0 || a.map(x, x.n) == [1, 2, 3]",
+        "{'b': 1, 'a': 2}.filter(key, key != 'b')",
+        "a.map(x, double(x.n))[0] / 2.0",
+        "a.map(x, uint(x.n))[0] + 1u",
+        "a.map(x, type(x.n))[0] == int",
+        "[int, string].filter(x, type(1) == x)[0] == int",
+        "[1u, 2u].filter(x, x > 1u)[0] + 0x1u",
+        "a.map(x, {x.n: b'a'})[1][2] == b'a'",
+        "string(a.map(x, timestamp('2030-01-01T00:00:00+02:00'))[0] + a.map(x, duration('1h'))[0])",
+        "a.map(x, [x.n].map(x, x + 1))",
+    ],
+)
+def test_gathering_through_python_changes_no_result(source):
+    given = {"a": [{"n": number, "note": None} for number in (1, 2, 3)]}
+    assert expression(source).value(given) == from_json(to_json(cel.evaluate(source, given)))
+
+
+@pytest.mark.parametrize("source", ["a.filter(x, x)", "a.map(x, 1 / x)", "a[0].map(x, x)"])
+def test_a_loop_that_fails_gives_no_part_of_its_list(source):
+    with pytest.raises(Invalid):
+        expression(source).value({"a": [1, 0, 1]})
+
+
+def test_a_long_list_is_not_refused_as_if_it_cost_its_square():
+    records = [{"id": number, "values": {"name": "Client"}} for number in range(5000)]
+    found = expression("a.filter(x, type(x.id) == int && x.id > 0).map(x, x.id)").value(
+        {"a": records}
+    )
+    assert found == list(range(1, 5000))
+
+
+@pytest.mark.parametrize(
+    ("source", "given"),
+    [
+        (f"a.map(x, '{'x' * 900}')", [0] * 200_000),
+        (f"a.map(x, [{'x,' * 99}x]).map(y, [{'y,' * 99}y])", ["x" * 900_000]),
+    ],
+    ids=["a long text for each item", "copies of copies"],
+)
+def test_a_map_that_would_fill_the_memory_is_refused(source, given):
+    with pytest.raises(TooLarge, match="hold 2,000,000"):
+        expression(source).value({"a": given})

@@ -1,11 +1,12 @@
 """What an expression could cost at worst, judged from its text and its input before it runs.
 
 The unit is the copying of one value, since the library copies where one would not expect it: a
-field at each mention, and all that `filter` or `map` has gathered at each item.
+field at each mention, and all that an inner `filter` or `map` has gathered at each item.
 """
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,13 @@ from vyre_kernel import limits
 from vyre_kernel.errors import TooLarge
 from vyre_kernel.values import to_json
 
-WORK = 25_000_000  # Filtering a page of 500 records takes a fifth of it.
+WORK = 25_000_000
 HELD = 2_000_000  # Values in memory at once.
 STEP_BYTES = limits.BODY_BYTES
 
 _BYTES_PER_VALUE = 64
 _TURN = 20  # Of a loop.
+_THROUGH_PYTHON = 20  # A value's way there and back.
 _COMPILING, _MATCHING = 2000, 8  # A regular expression, for each of its repeats.
 _UNKNOWN_REPEATS = 300
 _PATH = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\s*\.\s*\w+)*")
@@ -51,7 +53,9 @@ class Allowance:
 
 
 class Cost:
-    def __init__(self, source: str, code: str, loops: Sequence[Loop]) -> None:
+    def __init__(self, source: str, code: str, loops: Sequence[Loop], *, linear: bool) -> None:
+        """`linear` says that the outermost loops gather through Python."""
+        self._linear = linear
         self._source, self._loops, self._sums = source, loops, code.count("+")
         self._literal_length = code.count(",") + 1
         self._own = {loop.variable for loop in loops}
@@ -64,7 +68,7 @@ class Cost:
             for found in _MATCHES.finditer(code)
         ]
         self._gatherings = [  # By where the loop's name ends.
-            (len(code[: code.rindex("(", 0, loop.start)].rstrip()), self.depth(loop.start) - 1)
+            (len(code[: code.rindex("(", 0, loop.start)].rstrip()), loop)
             for loop in loops
             if loop.kind in ("filter", "map")
         ]
@@ -97,30 +101,47 @@ class Cost:
             lists = [value for value in values.values() if isinstance(value, list)]
             longest = max(longest, sum(map(len, lists)))
             heaviest = max(heaviest, sum(weights[id(value)] for value in lists))
-        copies = {}
+        copies: dict[int, int] = {}
+        made: dict[Loop, int] = {}  # The weight of each `map`'s result.
+
+        def heaviest_at(place: int) -> int:
+            return max([heaviest, *(size for loop, size in made.items() if loop.end < place)])
+
         for mention in self._mentions:
             if mention.path[0] in self._own and mention.depth:  # Its items add up to the list.
-                copies[mention.end] = heaviest * longest ** (mention.depth - 1)
+                copies[mention.end] = heaviest_at(mention.end) * longest ** (mention.depth - 1)
             elif mention.end in values:
                 copies[mention.end] = weights[id(values[mention.end])] * longest**mention.depth
+            for loop in self._loops:
+                if loop.kind == "map" and loop.start <= mention.end <= loop.end:
+                    made[loop] = self._made(loop, copies, longest)
         copied = sum(copies.values())
         work = copied * (1 + self._sums)
         work += sum(_TURN * longest ** self.depth(loop.start) for loop in self._loops)
-        held = sum(each)
-        for mention in self._mentions:  # A `map` may copy a variable into each item of its result.
-            if mention.end in values and self._within_map(mention.end - 1):
-                held += copies[mention.end]
-                work += copies[mention.end] * longest // 2
-        for end, depth in self._gatherings:
-            work += copies.get(end, heaviest * longest**depth) * longest // 2
+        held = sum(each) + sum(made.values())
+        for end, loop in self._gatherings:
+            depth = self.depth(loop.start) - 1
+            gathered = made.get(loop) or copies.get(end, heaviest_at(end) * longest**depth)
+            work += gathered * (_THROUGH_PYTHON if self._linear and not depth else longest // 2)
         for depth, repeats in self._patterns:
             work += (
                 _COMPILING * (1 + repeats) * longest**depth + _MATCHING * (10 + repeats) * copied
             )
         return work, held, longest
 
-    def _within_map(self, place: int) -> bool:
-        return any(loop.kind == "map" and loop.start <= place < loop.end for loop in self._loops)
+    def _made(self, loop: Loop, copies: Mapping[int, int], longest: int) -> int:
+        """Different fields of an item add up to no more than the item."""
+        size, by_field = 0, Counter[tuple[str, ...]]()
+        for mention in self._mentions:
+            if loop.start < mention.end <= loop.end:
+                if mention.path[0] == loop.variable and len(mention.path) > 1:
+                    by_field[tuple(mention.path[:2])] += copies.get(mention.end, 0)
+                else:
+                    size += copies.get(mention.end, 0)
+        written = self._literal_length + len(self._source) // _BYTES_PER_VALUE
+        return (
+            size + max(by_field.values(), default=0) + written * longest ** self.depth(loop.start)
+        )
 
 
 def weight(encoded: bytes) -> int:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from vyre_kernel import limits
 from vyre_kernel.errors import Invalid, TooLarge
 from vyre_kernel.flows.costs import Allowance, Cost, Loop, weight
+from vyre_kernel.flows.gathering import LOOP, Gathering, marks_of_call
 from vyre_kernel.values import from_json, to_json
 
 LENGTH = 1000
@@ -17,7 +18,6 @@ _STRING = (
     r"""[rR]'''.*?'''|[rR]\""".*?\"""|[rR]'[^']*'|[rR]"[^"]*"|('''|\"""|'|")(?:\\.|[^\\])*?\1"""
 )
 _NOT_CODE = re.compile(_STRING + r"|//[^\n]*", re.DOTALL)
-_LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _FUNCTIONS = _TYPES | {
     *("contains", "duration", "dyn", "endsWith", "matches", "size", "startsWith", "timestamp"),
@@ -60,7 +60,7 @@ class Expression:
             raise Invalid(f"`{source[:80]}` is not valid CEL{near}.") from None
         self.source = source
         self.code = _NOT_CODE.sub("''", source)  # Without its strings and comments.
-        loops = list(_LOOP.finditer(self.code))
+        loops = list(LOOP.finditer(self.code))
         own = _TYPES | {loop[2] for loop in loops}
         self._mentioned = [name for name in self._program.variables() if name.isidentifier()]
         self.variables = set(self._mentioned) - own
@@ -69,8 +69,13 @@ class Expression:
         if unknown := called - _FUNCTIONS - _FOR_TEXT.keys():
             raise Invalid(f"`{source[:80]}`: there is no function {min(unknown)}.")
 
-        bodies = [Loop(at[1], at[2], at.end(), _closing(self.code, at.end())) for at in loops]
-        self._cost = Cost(source, self.code, bodies)
+        self._gathering = Gathering(source, _NOT_CODE.sub(lambda text: " " * len(text[0]), source))
+        if self._gathering.count:
+            self._program = cel.compile(self._gathering.source)
+        bodies = [
+            Loop(at[1], at[2], at.end(), marks_of_call(self.code, at.end())[-1]) for at in loops
+        ]
+        self._cost = Cost(source, self.code, bodies, linear=self._gathering.count > 0)
         nesting = max((self._cost.depth(loop.start) for loop in bodies), default=0)
         maps = [loop for loop in bodies if loop.kind == "map"]
         if len(loops) > LOOPS or nesting > LOOP_NESTING or len(maps) > MAPS:
@@ -87,7 +92,9 @@ class Expression:
         allowance = allowance or Allowance()
         self._check_cost(used, allowance)
         try:
-            result = self._program.execute(used | self._functions)
+            result = self._program.execute(
+                used | self._functions | dict(self._gathering.functions())
+            )
             if isinstance(result, float) and result - result != 0:
                 raise ValueError("the result is not a finite number")
             encoded = to_json(result)
@@ -116,12 +123,3 @@ class Expression:
 @lru_cache(maxsize=4096)
 def expression(source: str) -> Expression:
     return Expression(source)
-
-
-def _closing(code: str, start: int) -> int:
-    depth = 1
-    for at in range(start, len(code)):
-        depth += {"(": 1, ")": -1}.get(code[at], 0)
-        if depth == 0:
-            return at
-    return len(code)
