@@ -5,6 +5,7 @@ import asyncio
 from tests.harness.browser import run_async
 from tests.harness.chats import Chat, add_account, of_type, said
 from vyre_kernel.contract import Chain
+from vyre_modules.threads.room import Room
 from vyre_modules.threads.wire import Wire
 
 
@@ -21,6 +22,24 @@ def test_a_warm_turn_that_is_refused_reaches_no_model_and_the_chat_goes_on(studi
     assert not chat.call("get")["agents"][0]["awake"]
     chat.call("switch", account="models")
     assert said(chat.turn("Four.")) == "Done." and "One." in studio.models.heard
+
+
+def test_a_provider_that_outlived_the_daemon_is_shut_out_until_it_is_authorized(
+    workshop, monkeypatch
+):
+    """The last daemon may have died between handing a turn over and deciding on it."""
+    chat, recheck, was_open = Chat(workshop.owner), Room.recheck, []
+    chat.turn("One.")
+
+    async def watched(room):
+        was_open.extend(live.wire.cleared.is_set() for live in room.lives.values())
+        await recheck(room)
+
+    monkeypatch.setattr(Room, "recheck", watched)
+    workshop.restart()
+
+    assert said(chat.turn("Two.")) == "Done."
+    assert was_open == [False]
 
 
 def test_a_shut_socket_answers_nothing_until_the_turn_is_cleared():

@@ -88,10 +88,13 @@ class Room:
                 thread = await access.row_of(self._reading(), self.thread)
                 kept = from_json(seat["spec"])
                 wire = self._wire(thread, seat, Chain(tuple(from_json(seat["chain"]))), kept["api"])
+                wire.cleared.clear()  # The last daemon may have died before it decided on a turn.
                 with suppress(VyreError):
                     await self._open(seat, msgspec.convert(kept["spec"], SessionSpec), wire)
-        if self.lives:
-            await self.recheck()
+        await self.recheck()
+        for live in self.lives.values():
+            if not live.stopping:
+                live.wire.cleared.set()
 
     async def _rest(self) -> bool:
         """Waits for something to do, and puts idle providers to sleep. Says whether to go on."""
