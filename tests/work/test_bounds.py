@@ -7,6 +7,7 @@ from tests.harness.flows import ended, turn_on
 from tests.harness.jobs import finish, reaches
 from tests.harness.models import Pause, Say, Shell, Tool, Write
 from vyre_kernel.errors import NotFound
+from vyre_modules.tasks.waking import Waker
 
 DAY = 24 * 3_600_000
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Here.", "reason": "Asked"}
@@ -49,6 +50,31 @@ def test_a_job_that_an_approval_wakes_waits_for_a_place(workshop, monkeypatch):
     pause.release()
     reaches(owner, sending, "done")
     assert "was approved, and is done" in models.told("Send")[-1]
+
+
+def test_unanswered_questions_stall_no_job_and_keep_few_providers_awake(workshop, monkeypatch):
+    monkeypatch.setattr("vyre_modules.tasks.bounds.JOBS_AT_ONCE", 1)
+    monkeypatch.setattr("vyre_modules.tasks.bounds.JOBS_AWAKE", 2)
+    owner, models = workshop.owner, workshop.models
+    owner.do("agents.add", name="asker", provider="claude")
+    colours = [{"label": name, "description": name} for name in ("Red", "Blue")]
+    which = {"question": "Which?", "header": "Colour", "options": colours, "multiSelect": False}
+    tasks = []
+    for title in ("Door", "Gate"):
+        models.doing(title, Tool("AskUserQuestion", questions=[which]), *finish())
+        tasks.append(owner.call("tasks.request", title=title, assignee="asker")["id"])
+        reaches(owner, tasks[-1], "working", "question")
+
+    last = owner.call("tasks.request", title="Shed", assignee="asker")["id"]
+    workshop.run(workshop.space.services["tasks"][Waker]._look)
+    assert workshop.space.services["tasks"][Waker]._starting == set()
+    assert owner.call("tasks.get", id=last)["job"] == "queued"
+
+    owner.call("tasks.cancel", id=last)
+    for asked in owner.call("threads.questions")["questions"]:
+        owner.call("threads.answer", id=asked["thread"], question=asked["id"], written={"1": "Red"})
+    for task in tasks:
+        reaches(owner, task, "done")
 
 
 def test_a_flows_job_has_the_agent_as_it_was_signed_until_it_is_signed_again(workshop):
