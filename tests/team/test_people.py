@@ -98,24 +98,44 @@ def test_a_groups_share_follows_who_is_in_it(founder):
 
 def test_nobody_shares_what_they_do_not_manage(founder):
     lead, other = invite(founder), invite(founder)
-    founder.do("team.share", to=lead.id, resource="notes/a", access="edit")
-    assert lead.error("team.share", to=other.id, resource="notes/a")["code"] == "not_found"
-    founder.do("team.share", to=lead.id, resource="notes/a", access="manage")
-    assert reach(lead, "notes") == ["manage"]
-    assert lead.error("team.share", to=other.id, resource="notes")["code"] == "not_found"
-    share = lead.do("team.share", to=other.id, resource="notes/a/b")
-    assert reach(other, "notes") == ["view"]
+    founder.do("vault.put", name="a", value="a secret that is shared", hosts=[])
+    founder.do("team.share", to=lead.id, resource="vault/a", access="edit")
+    assert lead.error("team.share", to=other.id, resource="vault/a")["code"] == "not_found"
+    founder.do("team.share", to=lead.id, resource="vault/a", access="manage")
+    assert reach(lead, "vault") == ["manage"]
+    assert lead.error("team.share", to=other.id, resource="vault")["code"] == "not_found"
+    share = lead.do("team.share", to=other.id, resource="vault/a/b")
+    assert reach(other, "vault") == ["view"]
     assert other.error("team.unshare", id=share["id"])["code"] == "not_found"
     lead.call("team.unshare", id=share["id"])
-    assert reach(other, "notes") == []
+    assert reach(other, "vault") == []
+
+
+def test_nobody_is_asked_to_sign_a_share_of_nothing(founder):
+    member = invite(founder)
+    project = founder.call("projects.add", name="site")["id"]
+    kind = founder.call("records.define", name="Fences", fields=[{"name": "Name"}])["id"]
+    flow = founder.call("flows.save", text="name: daily\nsteps: [value: 1]")["id"]
+    task = founder.call("tasks.request", title="Paint", assignee="me")["id"]
+    before = founder.call("gate.list")["holds"]
+    absent = ["projects/site", "records/Fences", "flows/daily", f"project/{project}", "vault/none"]
+    absent += [f"{top}/x_{'0' * 24}" for top in ("files", "sites", "tasks", "goals", "threads")]
+    for resource in absent:
+        error = founder.error("team.share", to=member.id, resource=resource)
+        assert error["message"].startswith("resource: "), resource
+    invitee = {"name": "Client", "sha256": "0" * 64, "shares": [{"resource": "projects/site"}]}
+    assert "there is no projects/site" in founder.error("team.invite", **invitee)["message"]
+    assert founder.call("gate.list")["holds"] == before
+    for resource in (f"projects/{project}", f"records/{kind}", f"flows/{flow}", f"tasks/{task}"):
+        founder.do("team.share", to=member.id, resource=resource)
 
 
 def test_a_share_cannot_stand_in_for_a_role(founder):
     member, auditor = invite(founder), invite(founder, "auditor")
-    for resource in ("team", "team/people", "rules", "holds", "", "/", "notes//a"):
+    for resource in ("team", "team/people", "rules", "holds", "", "/", "vault//a"):
         error = founder.error("team.share", to=member.id, resource=resource, access="manage")
         assert error["message"].startswith("resource:")
-    assert founder.error("team.share", to=auditor.id, resource="notes", access="edit")
+    assert founder.error("team.share", to=auditor.id, resource="vault", access="edit")
     assert founder.error("team.set_group", name="Any", add=[auditor.id])["code"] == "invalid"
 
 

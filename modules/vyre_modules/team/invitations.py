@@ -21,6 +21,7 @@ from vyre_kernel.contract import (
     limits,
     new_id,
 )
+from vyre_modules.team import existence
 from vyre_modules.team.guests import days_of_stay, set_stay
 from vyre_modules.team.manifest import ME, Code, Days, Id, Name, Role, module
 from vyre_modules.team.roster import Roster
@@ -67,8 +68,9 @@ def _view(call: Call, row: Row) -> InvitationView:
 
 async def _prepare(call: Call, args: Invitee) -> Invitation:
     (await Roster.read(call)).guard(args.role, "invite")
-    for portion in args.shares:
+    for place, portion in enumerate(args.shares):
         check_recipient(args.role, portion)
+        await existence.check(call, portion.resource, f"shares.{place}.resource")
     terms: JsonObject = dict(args) | {"days": days_of_stay(args.role, args.days)}
     return Invitation(title=f"Invite {args.name} as {args.role}", **terms)
 

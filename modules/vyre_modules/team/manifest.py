@@ -16,12 +16,26 @@ from vyre_kernel.contract import (
     Line,
     Module,
     Passkeys,
+    Toolbox,
     roles,
 )
 
+# For a kind of resource: the tool that describes one, and the argument that takes its id.
+GETTERS = {
+    "flows": ("flows.get", "flow"),
+    "goals": ("goals.get", "id"),
+    "projects": ("projects.get", "project"),
+    "tasks": ("tasks.get", "id"),
+    "threads": ("threads.get", "id"),
+}
+
 module = Module(
     "team",
-    services={About, Access, Entrance, Gateway, Identity, Jobs, Passkeys},
+    services={About, Access, Entrance, Gateway, Identity, Jobs, Passkeys, Toolbox},
+    calls={
+        *("files.get", "publish.list", "records.types", "vault.versions"),
+        *(tool for tool, _ in GETTERS.values()),
+    },
     migrations=[
         """
         CREATE TABLE team_invitations (

@@ -25,6 +25,7 @@ from vyre_kernel.contract import (
     limits,
     new_id,
 )
+from vyre_modules.team import existence
 from vyre_modules.team.manifest import SHARES, Days, Id, module
 from vyre_modules.team.roster import role_of
 
@@ -109,6 +110,7 @@ async def _recipient(call: Call, args: NewShare) -> Principal:
 
 async def _prepare(call: Call, args: NewShare) -> Sharing:
     name = (await _recipient(call, args)).name
+    await existence.check(call, args.resource, "resource")
     title = f"Let {name} {args.access} {args.label or args.resource}"
     return Sharing(title=title, name=name, **dict(args))
 

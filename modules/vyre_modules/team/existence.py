@@ -1,0 +1,37 @@
+"""Whether a resource exists, asked of its own module, so that nobody signs a share of nothing."""
+
+from contextlib import suppress
+
+from vyre_kernel.contract import Call, Invalid, NotFound, Toolbox
+from vyre_modules.team.manifest import GETTERS
+
+
+async def check(call: Call, resource: str, field: str) -> None:
+    """What lies beneath a project, a Flow or the like is its module's affair."""
+    kind, *ids = resource.split("/")
+    tools = call.use(Toolbox).by_name.values()
+    if kind not in {tool.reach.partition("/")[0] for tool in tools}:
+        raise Invalid(f"{field}: Vyre has nothing under {kind}. Give a path such as projects/ID.")
+    with suppress(NotFound, Invalid):
+        if not ids or await _has(call, kind, ids):
+            return
+    raise Invalid(f"{field}: there is no {resource}. Give a path of ids, and not of names.")
+
+
+async def _has(call: Call, kind: str, ids: list[str]) -> bool:
+    match kind:
+        case "files":
+            found = await call.call("files.get", {"id": ids[-1]})
+            return bool(found["resource"] == "/".join([kind, *ids]))
+        case "records":
+            found = await call.call("records.types", {"type": ids[0]})
+            return any(one["id"] == ids[0] for one in found["types"])
+        case "sites":
+            found = await call.call("publish.list", {})
+            return any(one["resource"] == f"sites/{ids[0]}" for one in found["sites"])
+        case "vault":
+            return bool(await call.call("vault.versions", {"name": ids[0]}))
+        case _ if kind in GETTERS:
+            tool, argument = GETTERS[kind]
+            return bool((await call.call(tool, {argument: ids[0]}))["id"] == ids[0])
+    return True
