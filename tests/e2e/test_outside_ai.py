@@ -288,6 +288,9 @@ def test_a_clients_document_is_fetched_only_by_leave_from_a_public_address(space
         assert "private address" in refusal() and site.requests == []
 
         monkeypatch.setattr(egress, "is_public", lambda address: address == "127.0.0.1")
+        for unopened in ({"Sec-Fetch-Dest": "image"}, {"Sec-Purpose": "prefetch"}):
+            page = owner.http.get("/oauth/authorize", params=ai.request(), headers=unopened)
+            assert "Open this address yourself" in page.text and site.requests == []
         document = {"client_id": ai.id, "client_name": "Web AI", "redirect_uris": [REDIRECT]}
         for answer, why in (
             ((200, {**document, "client_id": site.url}), "another client"),

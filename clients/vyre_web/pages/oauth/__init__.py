@@ -22,6 +22,10 @@ async def clients(visit: Visit) -> Response:
 
 @area.page("/oauth/authorize")
 async def authorize(visit: Visit) -> Response:
+    # A review may fetch the client's document, so no image, frame or prefetch may cause one.
+    headers = visit.request.headers
+    if headers.get("sec-fetch-dest", "document") != "document" or "sec-purpose" in headers:
+        raise Invalid("Open this address yourself, in a tab of its own.")
     for name in (*_SIGNED, *_CHECKED):
         if len(visit.request.query_params.getlist(name)) > 1:
             raise Invalid(f"{name}: the client gave it twice.")
