@@ -16,7 +16,7 @@ from typer.core import TyperGroup, TyperOption
 from typer.main import get_command, get_group
 
 from vyre import errors
-from vyre.shell import calls, conversion, output, vigil
+from vyre.shell import calls, conversion, output, placeholders, vigil
 
 if TYPE_CHECKING:
     from typer._click import Command, Context
@@ -63,6 +63,8 @@ def _finish(command: "Command") -> "Command":
             _finish(verb)
         if command.commands:
             command.no_args_is_help = not command.invoke_without_command
+    for parameter in command.params:
+        placeholders.give(parameter)
     command.params.append(_json_option())
     return command
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.harness.team import invite
+
 
 @pytest.fixture(scope="module")
 def owner(cli):
@@ -31,6 +33,34 @@ def test_a_task_needs_no_id(cli, owner):
     assert "Did you mean Order paper?" in cli.refusal("tasks", "cancel", "order papr")
     cli.vyre("tasks", "cancel", "order paper")
     assert owner.call("tasks.get", id=task)["state"] == "cancelled"
+
+
+def test_a_share_and_a_binned_record_need_no_id(cli, owner):
+    group = owner.do("team.set_group", name="Buyers")["id"]
+    (kind,) = owner.call("records.types", type="Suppliers")["types"]
+    owner.do("team.share", to=group, resource=f"records/{kind['id']}")
+    cli.vyre("team", "unshare", "records/suppliers", "buyers")
+    assert owner.call("team.shares", to=group)["shares"] == []
+
+    record = owner.call("records.add", type="Suppliers", values={"name": "Closed"})["id"]
+    owner.call("records.bin", id=record)
+    if held := cli.json("records", "erase", "Suppliers/closed").get("held"):
+        owner.approve(held)
+    assert owner.call("records.list", type="Suppliers", binned=True)["records"] == []
+
+
+def test_somebody_elses_flow_and_device_need_no_id_and_no_flow_goes_by_mistake(cli, owner):
+    colleague = invite(owner, name="Planner")
+    colleague.call("flows.save", text="name: theirs\nsteps: [value: 1]")
+    assert "name: theirs" in cli.vyre("flows", "show", "theirs").stdout
+    assert "Planner/theirs" in cli.refusal("flows", "remove", "theirs")
+    if held := cli.json("flows", "remove", "planner/theirs").get("held"):
+        owner.approve(held)
+    assert colleague.call("flows.list")["flows"] == []
+
+    devices = owner.call("team.devices", person=colleague.id)["devices"]
+    cli.vyre("devices", "revoke", devices[0]["name"], "--person", "Planner")
+    assert colleague.post("flows.list").status_code == 401
 
 
 @pytest.mark.parametrize(

@@ -53,9 +53,13 @@ def _configure(
     name: Agent,
     about: About = None,
     instructions: Instructions = None,
-    provider: str | None = None,
-    account: str | None = None,
-    model: str | None = None,
+    provider: Annotated[
+        str | None, typer.Option(help="Such as claude or codex. See `vyre providers list`.")
+    ] = None,
+    account: Annotated[str | None, typer.Option(help="The model account that pays.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The model, by its provider's name for it.")
+    ] = None,
     projects: Projects = None,
     tools: agent_keys.Tools = None,
     budget: Budget = None,

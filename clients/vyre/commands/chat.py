@@ -34,7 +34,9 @@ Provider = Annotated[
         "--provider", "-p", help="vyre, claude, codex, copilot, opencode, or one that was added."
     ),
 ]
-Model = Annotated[str | None, typer.Option("--model", "-m")]
+Model = Annotated[
+    str | None, typer.Option("--model", "-m", help="The model, by its provider's name for it.")
+]
 Account = Annotated[str | None, typer.Option(help="The model account that pays.")]
 Agent = Annotated[str | None, typer.Option("--name", help="The agent's name, as in @name.")]
 Named = Annotated[
@@ -116,7 +118,8 @@ def show(chat: LastChat = None) -> None:
 
 @app.command("list")
 def list_(
-    archived: Annotated[bool, typer.Option("--archived")] = False, limit: inputs.Most = 30
+    archived: Annotated[bool, typer.Option("--archived", help="List the archived chats.")] = False,
+    limit: inputs.Most = 30,
 ) -> None:
     """List your chats, and those shared with you."""
     chats = calls.listed("threads.list", "threads", limit, archived=archived)
@@ -171,7 +174,9 @@ def add_agent(
     model: Model = None,
     account: Account = None,
     name: Agent = None,
-    instructions: str | None = None,
+    instructions: Annotated[
+        str | None, typer.Option(help="How it should work, beside the project's AGENTS.md.")
+    ] = None,
     agent: Named = None,
 ) -> None:
     """Bring in another agent, which answers when you mention it."""
@@ -185,7 +190,9 @@ def add_agent(
 def share(
     chat: Chat,
     person: Annotated[str, typer.Argument(help="A teammate's name or id.")],
-    access: Literal["read", "write"] = "write",
+    access: Annotated[
+        Literal["read", "write"], typer.Option(help="Whether they only read, or take part.")
+    ] = "write",
 ) -> None:
     """Let a teammate read a chat, or take part in it. It needs your passkey."""
     calls.act("threads.share", "Shared.", id=chat, person=person, access=access)
@@ -214,7 +221,9 @@ def archive(
 @app.command()
 def export(
     chat: LastChat = None,
-    format: Literal["markdown", "jsonl"] = "markdown",
+    format: Annotated[
+        Literal["markdown", "jsonl"], typer.Option(help="Text to read, or a frame on each line.")
+    ] = "markdown",
     file: inputs.OutputFile = None,
 ) -> None:
     """Write out a whole chat."""

@@ -246,7 +246,10 @@ def _preset(name: str) -> JsonObject:
 def preset(
     preset: str,
     name: Annotated[str | None, typer.Option(help="By default the preset's.")] = None,
-    accounts: Annotated[Literal["shared", "personal"] | None, typer.Option()] = None,
+    accounts: Annotated[
+        Literal["shared", "personal"] | None,
+        typer.Option(help="One login for all, or each person links their own."),
+    ] = None,
     answers: Annotated[list[str] | None, typer.Option("--answer", help="As NAME=VALUE.")] = None,
     people: People = None,
 ) -> None:

@@ -10,12 +10,13 @@ from vyre.shell import calls, naming, output, team
 app = typer.Typer(help="Add computers, and see and end all that can act as you.")
 
 
+Whose = Annotated[
+    str | None, typer.Option(help="Someone else's, for admins.", autocompletion=team.names)
+]
+
+
 @app.command("list")
-def list_(
-    person: Annotated[
-        str | None, typer.Option(help="Someone else's, for admins.", autocompletion=team.names)
-    ] = None,
-) -> None:
+def list_(person: Whose = None) -> None:
     """List all that can act as you, the last used first."""
     found = calls.call("team.devices", person=person and team.find(person))
     rows = [
@@ -33,10 +34,18 @@ def list_(
 @app.command()
 def revoke(
     device: Annotated[
-        str, typer.Argument(autocompletion=calls.completer("team.devices", "devices", "id"))
+        str,
+        typer.Argument(
+            help="Its name or id.",
+            autocompletion=calls.completer("team.devices", "devices", "name"),
+        ),
     ],
+    person: Whose = None,
 ) -> None:
-    """End one at once, by its id."""
+    """End one at once."""
+    if not naming.is_id(device):
+        known = calls.call("team.devices", person=person and team.find(person))["devices"]
+        device = naming.pick(device, naming.by_id(known), "device", "vyre devices list")
     calls.act("team.revoke_device", "Revoked.", id=device)
 
 

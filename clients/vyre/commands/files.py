@@ -138,7 +138,10 @@ def bin_(most: inputs.Most = 1000) -> None:
 
 
 @app.command()
-def restore(file: Item, name: str | None = None) -> None:
+def restore(
+    file: Item,
+    name: Annotated[str | None, typer.Option(help="Another name, if its own is taken.")] = None,
+) -> None:
     """Bring something back from the bin, by its id."""
     calls.act("files.restore", "Restored.", id=file, name=name)
 
@@ -150,7 +153,12 @@ def erase(file: Item) -> None:
 
 
 @app.command()
-def link(file: Item, days: int = 7, version: Version = None, reason: str = "") -> None:
+def link(
+    file: Item,
+    days: Annotated[int, typer.Option(help="How long the link works.")] = 7,
+    version: Version = None,
+    reason: Annotated[str, typer.Option(help="Why, for whoever approves it.")] = "",
+) -> None:
     """Ask for a link by which anyone can download one version."""
     done = "The link is ready. `vyre files show` has its address."
     calls.act("files.link", done, id=file, days=days, version=version, reason=reason)
@@ -169,7 +177,11 @@ def to_workspace(file: Item, workspace: Workspace, path: str) -> None:
 
 
 @app.command()
-def from_workspace(workspace: Workspace, path: str, to: str = "") -> None:
+def from_workspace(
+    workspace: Workspace,
+    path: str,
+    to: Annotated[str, typer.Option(help="The folder to put it in.")] = "",
+) -> None:
     """Keep a file of a chat's workspace."""
     where = {"workspace": workspace, "path": path}
     calls.act("files.from_workspace", "Kept.", name=Path(path).name, folder=to, **where)

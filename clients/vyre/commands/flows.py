@@ -5,11 +5,40 @@ from typing import Annotated, Literal
 import typer
 
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, naming, output
 
 app = typer.Typer(help="Write Flows, turn them on, and follow their runs.")
 
-Name = Annotated[str, typer.Argument(autocompletion=calls.completer("flows.list", "flows", "name"))]
+
+def _full_name(flow: JsonObject) -> str:
+    return str(flow["name"]) if flow["yours"] else f"{flow['person']}/{flow['name']}"
+
+
+def _flow(context: typer.Context, given: str) -> str:
+    """A bare name means your own Flow first, which the tools find themselves."""
+    if naming.is_id(given) or context.resilient_parsing:
+        return given
+    flows = calls.call("flows.list")["flows"]
+    same = [one for one in flows if one["name"] == given]
+    if any(one["yours"] for one in same):
+        return given
+    # To remove your own twice must not remove somebody else's.
+    if len(same) == 1 and context.command.name != "remove":
+        return str(same[0]["id"])
+    if same:
+        output.fail(f"Say whose it is: {' or '.join(map(_full_name, same))}.")
+    names = {one["id"]: _full_name(one) for one in flows}
+    return naming.pick(given, names, "Flow", "vyre flows list")
+
+
+Name = Annotated[
+    str,
+    typer.Argument(
+        help="Its name, PERSON/NAME for somebody else's, or its id.",
+        callback=_flow,
+        autocompletion=calls.completer("flows.list", "flows", "name"),
+    ),
+]
 Version = Annotated[int | None, typer.Option(help="By default the newest.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", "-i", help="NAME=TEXT")]
 InputJson = Annotated[str, typer.Option("--input-json", help="The input as JSON, @FILE or -.")]
@@ -85,9 +114,6 @@ def list_() -> None:
     rows = [
         [one["name"], _status(one), one["person"], one["trigger"] or ""] for one in found["flows"]
     ]
-    if not all(one["yours"] for one in found["flows"]):  # A name finds only a Flow of one's own.
-        headers.insert(0, "Id")
-        rows = [[one["id"], *row] for one, row in zip(found["flows"], rows, strict=True)]
     output.table(found, headers, rows, empty="There are no Flows. See `vyre flows example`.")
 
 
@@ -125,7 +151,11 @@ def versions(name: Name) -> None:
 
 
 @app.command()
-def diff(name: Name, version: Version = None, against: int | None = None) -> None:
+def diff(
+    name: Name,
+    version: Version = None,
+    against: Annotated[int | None, typer.Option(help="The version to compare it with.")] = None,
+) -> None:
     """Compare a version with another, by default the one before it."""
     found = calls.call("flows.diff", flow=name, version=version, against=against)
     lines = [line for file in found["files"] for line in file["patch"].split("\n")[2:-1]]
@@ -173,7 +203,10 @@ def start(
 @app.command()
 def runs(
     name: Name,
-    state: Literal["running", "waiting", "done", "failed", "cancelled"] | None = None,
+    state: Annotated[
+        Literal["running", "waiting", "done", "failed", "cancelled"] | None,
+        typer.Option(help="Only runs in this state."),
+    ] = None,
     most: inputs.Most = 30,
 ) -> None:
     """List a Flow's runs, newest first."""

@@ -41,7 +41,7 @@ def add(
     criteria: Annotated[list[str], typer.Option("--met-when", "-m", help="One criterion.")],
     text: Annotated[str | None, typer.Option("--text", "-t", help="For the planner.")] = None,
     project: Annotated[str | None, typer.Option(help="Its name or id.")] = None,
-    planner: str | None = None,
+    planner: Annotated[str | None, typer.Option(help="The agent that plans.")] = None,
     agents: Annotated[list[str] | None, typer.Option("--agent", help="Use only these.")] = None,
 ) -> None:
     """State a goal. An agent plans it."""
@@ -106,7 +106,7 @@ def start(
 def replan(
     goal: Goal,
     note: Annotated[str | None, typer.Argument(help="What to do differently.")] = None,
-    planner: str | None = None,
+    planner: Annotated[str | None, typer.Option(help="The agent that plans.")] = None,
 ) -> None:
     """Ask for another plan. Unfinished tasks are cancelled."""
     calls.act("goals.replan", "It is being planned again.", id=goal, note=note, planner=planner)

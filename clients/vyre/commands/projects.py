@@ -51,7 +51,7 @@ def add(
         typer.Option("--from", exists=True, file_okay=False, help="Upload this folder into it."),
     ] = None,
     history: Annotated[bool, typer.Option(help="Upload a git repository's commits too.")] = True,
-    description: str | None = None,
+    description: Annotated[str | None, typer.Option(help="What the project is for.")] = None,
 ) -> None:
     """Start a project, empty or from a folder. What .gitignore lists is left out."""
     if (name := name or (folder.resolve().name if folder else None)) is None:

@@ -17,7 +17,7 @@ app = typer.Typer(help="Keep lists such as clients or invoices, and import and e
 def _record(context: typer.Context, given: str) -> str:
     if context.resilient_parsing:
         return given
-    return naming.record(given, binned=context.command.name == "restore")
+    return naming.record(given, binned=context.command.name in ("restore", "erase"))
 
 
 _types = calls.completer("records.types", "types", "name")
@@ -104,11 +104,18 @@ def add_field(type: Type, field: Annotated[str, typer.Argument(help=_FIELD)]) ->
 def change_field(
     type: Type,
     field: str,
-    name: str | None = None,
+    name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
     kind: Annotated[str | None, typer.Option(help="KIND[:DETAIL], as in `define`.")] = None,
-    required: Annotated[bool | None, typer.Option("--required/--optional")] = None,
-    unique: bool | None = None,
-    removed: Annotated[bool | None, typer.Option("--remove/--bring-back")] = None,
+    required: Annotated[
+        bool | None,
+        typer.Option("--required/--optional", help="Whether each record needs a value."),
+    ] = None,
+    unique: Annotated[
+        bool | None, typer.Option(help="Whether no two records may have the same value.")
+    ] = None,
+    removed: Annotated[
+        bool | None, typer.Option("--remove/--bring-back", help="Hide the field, or show it again.")
+    ] = None,
 ) -> None:
     """Change a field. A change that would lose a value is refused."""
     terms = _field(f":{kind}") if kind else {}
@@ -192,9 +199,12 @@ def restore(id: Record) -> None:
 
 
 @app.command()
-def erase(ids: list[str]) -> None:
+def erase(
+    context: typer.Context,
+    records: Annotated[list[str], typer.Argument(help="Each as TYPE/TITLE, or by its id.")],
+) -> None:
     """Erase records in the bin for good."""
-    calls.act("records.erase", "Erased.", ids=ids)
+    calls.act("records.erase", "Erased.", ids=[_record(context, one) for one in records])
 
 
 @app.command()
@@ -206,7 +216,7 @@ def share(
     fields: Annotated[list[str] | None, typer.Option("--field", help="Only this field.")] = None,
     record: Annotated[str | None, typer.Option(help="Only this record.")] = None,
     own: Annotated[bool, typer.Option("--own", help="Only what they added.")] = False,
-    days: int | None = None,
+    days: Annotated[int | None, typer.Option(help="How long it lasts.")] = None,
 ) -> None:
     """Share a type's records, or some of them."""
     known = calls.call("records.shares", type=type)["recipients"]

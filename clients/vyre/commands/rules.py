@@ -57,7 +57,10 @@ def add(
     most_calls: Annotated[int | None, typer.Option("--calls", help="The most calls.")] = None,
     budget: Annotated[int | None, typer.Option(help="The most that --cost adds up to.")] = None,
     cost: Annotated[str | None, typer.Option(help="A call's cost, in CEL: args.amount.")] = None,
-    per: Literal["minute", "hour", "day", "week", "ever"] = "day",
+    per: Annotated[
+        Literal["minute", "hour", "day", "week", "ever"],
+        typer.Option(help="For a limit: the period that it counts."),
+    ] = "day",
     each_person: Annotated[
         bool, typer.Option("--each-person", help="Count each person apart.")
     ] = False,

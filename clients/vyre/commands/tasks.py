@@ -22,7 +22,7 @@ Task = Annotated[
     ),
 ]
 To = Annotated[str, typer.Argument(help="A teammate or a named agent, or `me`.")]
-Note = Annotated[str | None, typer.Option("--note", "-n")]
+Note = Annotated[str | None, typer.Option("--note", "-n", help="A comment to go with it.")]
 Evidence = Annotated[list[str] | None, typer.Option("--evidence", "-e", help="What shows it.")]
 
 
@@ -31,7 +31,7 @@ def list_(
     mine: Annotated[bool, typer.Option("--mine", help="Only those that wait for you.")] = False,
     everyones: Annotated[bool, typer.Option("--all", help="All that you may see.")] = False,
     state: Annotated[str | None, typer.Option(help="A state, finished or unfinished.")] = None,
-    search: str | None = None,
+    search: Annotated[str | None, typer.Option(help="Words to look for.")] = None,
     limit: inputs.Most = 50,
 ) -> None:
     """List the unfinished tasks that you take part in."""
@@ -56,7 +56,9 @@ def add(
         str | None, typer.Option("--text", "-t", help="- reads standard input.")
     ] = None,
     assignee: Annotated[str, typer.Option("--for", help="A teammate or a named agent.")] = "me",
-    checker: str | None = None,
+    checker: Annotated[
+        str | None, typer.Option(help="The person or agent that checks the work.")
+    ] = None,
     project: Annotated[str | None, typer.Option(help="Its name or id.")] = None,
     merge: Annotated[bool, typer.Option("--merge", help="Merge the work once it passes.")] = False,
     record: Annotated[
@@ -117,7 +119,14 @@ def comment(task: Task, text: str) -> None:
 
 
 @app.command()
-def assign(task: Task, to: To, checker: str | None = None, note: Note = None) -> None:
+def assign(
+    task: Task,
+    to: To,
+    checker: Annotated[
+        str | None, typer.Option(help="The person or agent that checks the work.")
+    ] = None,
+    note: Note = None,
+) -> None:
     """Give a task to somebody else. An agent that is working on it stops."""
     calls.act("tasks.assign", f"Assigned to {to}.", id=task, to=to, checker=checker, note=note)
 

@@ -35,7 +35,7 @@ def list_() -> None:
 @app.command()
 def invite(
     name: str,
-    role: Role = "member",
+    role: Annotated[Role, typer.Option(help="What they may do in the team.")] = "member",
     days: Stay = None,
     share: Annotated[list[str] | None, typer.Option(help="What to give them: KIND/NAME.")] = None,
     access: Access = "view",
@@ -147,9 +147,28 @@ def shares(
 
 
 @app.command()
-def unshare(share: str) -> None:
-    """Take a share back, by its id."""
-    calls.act("team.unshare", "Taken back.", id=share)
+def unshare(
+    resource: Annotated[str, typer.Argument(help="As in `vyre team share`, or a share's id.")],
+    who: Annotated[
+        str | None,
+        typer.Argument(help="The person or group that has it.", autocompletion=team.names),
+    ] = None,
+) -> None:
+    """Take a share back."""
+    calls.act("team.unshare", "Taken back.", id=_share(resource, who))
+
+
+def _share(given: str, who: str | None) -> str:
+    if who is None:
+        if not naming.is_id(given):
+            output.fail(f"Say who has it too: `vyre team unshare {given} WHO`.")
+        return given
+    resource, subject = team.portion(given)["resource"], team.find(who)
+    shares = calls.call("team.shares", resource=resource, to=subject)["shares"]
+    own = [one for one in shares if (one["resource"], one["to"]["id"]) == (resource, subject)]
+    if not (found := [str(one["id"]) for one in own if one["removable"]]):
+        output.fail(f"{who} has no share of {given} to take back. See `vyre team shares`.")
+    return found[0]
 
 
 @app.command()

@@ -1,0 +1,35 @@
+"""What help shows for a value: TEXT or NUMBER, where Typer would print its Python type."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typer.core import TyperArgument, TyperOption
+
+if TYPE_CHECKING:
+    from typer._click import Context, Parameter
+
+_WORDS = {
+    "str": "TEXT",
+    "int": "NUMBER",
+    "float": "NUMBER",
+    "path": "PATH",
+    "Path": "PATH",
+    "file": "FILE",
+    "dir": "FOLDER",
+}
+
+
+def give(parameter: "Parameter") -> None:
+    """The placeholder is worked out only when help is shown."""
+    if isinstance(parameter, TyperOption | TyperArgument):
+        vars(parameter)["display_type"] = partial(_placeholder, parameter)
+
+
+def _placeholder(parameter: TyperOption | TyperArgument, ctx: "Context") -> str:
+    typed = type(parameter).display_type(parameter, ctx).strip("<>")
+    one = typed.removeprefix("list[").removesuffix("]").removesuffix(" range")
+    if one not in _WORDS:  # It lists the choices.
+        return one
+    if isinstance(parameter, TyperArgument):  # Its name says enough.
+        return ""
+    return _WORDS[one] + " (repeatable)" * typed.startswith("list[")
