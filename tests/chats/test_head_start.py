@@ -1,10 +1,13 @@
 """An awake provider is handed its next turn while that turn is still being authorized."""
 
 import asyncio
+import threading
 
 from tests.harness.browser import run_async
 from tests.harness.chats import Chat, add_account, of_type, said
+from tests.harness.daemon import eventually
 from vyre_kernel.contract import Chain
+from vyre_modules.threads import sessions
 from vyre_modules.threads.room import Room
 from vyre_modules.threads.wire import Wire
 
@@ -40,6 +43,29 @@ def test_a_provider_that_outlived_the_daemon_is_shut_out_until_it_is_authorized(
 
     assert said(chat.turn("Two.")) == "Done."
     assert was_open == [False]
+
+
+def test_a_pause_while_a_turn_is_undecided_sends_no_prompt_and_is_told_once(workshop, monkeypatch):
+    owner, chat, spec_for = workshop.owner, Chat(workshop.owner), sessions.spec_for
+    chat.turn("One.")
+    prompts, reached, released = len(workshop.models.prompts), threading.Event(), threading.Event()
+
+    async def slow(*arguments):
+        reached.set()
+        await asyncio.to_thread(released.wait, 60)
+        return await spec_for(*arguments)
+
+    monkeypatch.setattr(sessions, "spec_for", slow)
+    chat.call("send", text="Two.")
+    eventually(reached.is_set)
+    owner.call("system.pause")
+    eventually(lambda: not chat.call("get")["agents"][0]["awake"])
+    released.set()
+
+    (error,) = of_type(chat.until("turn_end"), "error")
+    assert "paused" in error["message"] and len(workshop.models.prompts) == prompts
+    owner.do("system.resume")
+    assert said(chat.turn("Three.")) == "Done."
 
 
 def test_a_shut_socket_answers_nothing_until_the_turn_is_cleared():

@@ -201,9 +201,12 @@ class Room:
             await asyncio.sleep(_HEAD_START_SECONDS)
             await sessions.spec_for(self._gateway, thread, seat, wire.chain)
         except Exception:
+            told = live.stopping  # `recheck` came first, and has said why.
             await live.stop(at_once=True)
-            raise
-        wire.cleared.set()
+            if not told:
+                raise
+        else:
+            wire.cleared.set()
 
     async def _give(self, live: Live, turn: Row, thread: Row, seat: Row) -> None:
         if not turn["used_tools"]:
