@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from typer.core import TyperArgument, TyperOption
+from typer.core import TyperArgument, _TyperParameter
 
 if TYPE_CHECKING:
     from typer._click import Context, Parameter
@@ -21,12 +21,12 @@ _WORDS = {
 
 def give(parameter: "Parameter") -> None:
     """The placeholder is worked out only when help is shown."""
-    if isinstance(parameter, TyperOption | TyperArgument):
+    if isinstance(parameter, _TyperParameter):
         vars(parameter)["display_type"] = partial(_placeholder, parameter)
 
 
-def _placeholder(parameter: TyperOption | TyperArgument, ctx: "Context") -> str:
-    typed = type(parameter).display_type(parameter, ctx).strip("<>")
+def _placeholder(parameter: _TyperParameter, ctx: "Context") -> str:
+    typed = _TyperParameter.display_type(parameter, ctx).strip("<>")
     one = typed.removeprefix("list[").removesuffix("]").removesuffix(" range")
     if one not in _WORDS:  # It lists the choices.
         return one
