@@ -99,8 +99,8 @@ def show(name: Name) -> None:
 
 def _require_running(outcome: JsonObject) -> None:
     if outcome["state"] != "running":
-        name = outcome["name"]
-        output.fail(f"{name} did not start: {outcome.get('reason')} See `vyre module list`.")
+        why = outcome.get("reason", "It was switched off").rstrip(".")
+        output.fail(f"{outcome['name']} did not start: {why}. See `vyre module list`.")
 
 
 @app.command()
