@@ -47,8 +47,8 @@ class Installation:
         for folder, _, _ in list(os.walk(self.site)):
             cache = Path(folder, "__pycache__")
             compiled = sysconfig.get_path("purelib") / cache.relative_to(self.site)
-            if compiled.is_dir():
-                shutil.copytree(compiled, cache, copy_function=shutil.copyfile, dirs_exist_ok=True)
+            if compiled.is_dir() and not cache.exists():  # One from a wheel is linked to uv's own.
+                shutil.copytree(compiled, cache, copy_function=shutil.copyfile)
 
     def machine(self, folder):
         """A `Daemon` that this installation's command starts and stops."""
