@@ -211,7 +211,7 @@ async def store(call: Call, args: Wanted) -> After:
             how = "by hand" if args.id else "scheduled"
             entry: JsonObject = {"id": args.id or new_id("b_"), "how": how, "file": str(file)}
             done = await _attempt(reading, entry, plan["recipient"], lambda: new_file(file, draft))
-            removed = []
+            removed: list[str] = []
             if "error" not in done:
                 removed = await _make_way(reading, file, plan["keep"], whole=not done["skipped"])
             async with gateway.work(call.chain) as work:
