@@ -24,7 +24,7 @@ FLOWS, RUNS, CONNECTIONS, PROJECTS = 20, 500, 10, 2
 COMMON, RARE = "invoice", "zeppelin"  # Words to search for.
 
 _ORDINARY = "the of and to in for on with we you please client invoice offer week order café déjà"
-_FLOW = """name: {name}
+FLOW = """name: {name}
 description: {about}
 inputs: {{client: Their name}}
 steps:
@@ -163,7 +163,7 @@ def _flows(space: Daemon, team: SimpleNamespace, words: Words) -> None:
     flows: list[tuple[Person, str]] = []
     for n in range(FLOWS):
         person, name = team.people[n % PEOPLE], f"flow-{team.number}-{n}"
-        turn_on(person, _FLOW.format(name=name, about=words.line()))
+        turn_on(person, FLOW.format(name=name, about=words.line()))
         flows.append((person, name))
     busiest = [(space.owner, "flow-0-0"), (space.member, "flow-0-1")]
     for n in range(RUNS):

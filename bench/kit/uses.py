@@ -5,11 +5,11 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from bench.kit.growth import COMMON, RARE
+from bench.kit.growth import COMMON, FLOW, RARE
 from bench.kit.load import MODERN, mcp_call
 from tests.harness.callers import Agent, Person
 from tests.harness.daemon import Daemon
-from tests.harness.furnished import LETTER, WELCOME
+from tests.harness.furnished import LETTER
 from tests.web.walk import NOT_PAGES, follow_links, furnished_pages, kind_of
 
 Arguments = dict[str, object]
@@ -67,7 +67,7 @@ def _reads(space: Daemon, person: Person, ids: dict[str, str]) -> list[tuple[str
         ("files.list", {"folder": "Papers 0"}),
         ("files.search threads.search", {"query": COMMON}),
         ("files.search threads.search", {"query": RARE}),
-        ("flows.check", {"text": WELCOME}),
+        ("flows.check", {"text": FLOW.format(name="checked", about="Greets.")}),
         ("flows.get flows.runs flows.versions", {"flow": ids["flow"]}),
         ("flows.run", {"id": ids["run"]}),
         ("gate.get receipts.get", {"id": ids["hold"]}),
@@ -101,7 +101,7 @@ def _writes(ids: dict[str, str]) -> dict[str, Callable[[], Arguments]]:
     mail = {"via": "mailbox", "to": ["client@example.com"], "text": LETTER, "reason": "Asked for"}
     return {
         "files.write": lambda: {"name": f"New/{next(_fresh)}.md", "text": LETTER},
-        "flows.save": lambda: {"text": WELCOME.replace("welcome-client", f"new-{next(_fresh)}")},
+        "flows.save": lambda: {"text": FLOW.format(name=f"new-{next(_fresh)}", about="Greets.")},
         "flows.start": lambda: {"flow": ids["flow"], "input": {"client": "Bakery"}},
         "gate.request": lambda: mail | {"subject": f"Offer {next(_fresh)}"},
         "records.add": lambda: {"type": "Clients", "values": {"name": f"New {next(_fresh)}"}},

@@ -88,6 +88,7 @@ class Policy:
         self.paused = False
         self.subjects: dict[str, tuple[str, ...]] = {}  # Each live link, with its roles.
         self.grants: dict[str, Grant] = {}
+        self.of_people: dict[str, Grant] = {}  # Without agents' tool lists, which are most grants.
         self.index: dict[tuple[str, str], dict[str, list[Grant]]] = {}
         self.spent: dict[tuple[str, str], tuple[int, int]] = {}  # (grant, meter): (window, amount)
         # (link, action, resource) that a grant with no terms was found to allow. It only saves
@@ -111,12 +112,15 @@ class Policy:
 
     def add(self, grant: Grant) -> None:
         self.grants[grant.id] = grant
+        if grant.subject.startswith(("person:", "group:", "role:")):
+            self.of_people[grant.id] = grant
         for action in grant.actions:
             by_prefix = self.index.setdefault((grant.subject, action), {})
             by_prefix.setdefault(grant.resource, []).append(grant)
 
     def remove(self, grant_id: str) -> None:
         self.outright.clear()
+        self.of_people.pop(grant_id, None)
         if grant := self.grants.pop(grant_id, None):
             for action in grant.actions:
                 by_prefix = self.index[grant.subject, action]

@@ -57,17 +57,26 @@ def _for_link(policy: Policy, link: str, rows: Rows, now: int, field: str | None
             keys = to_json(sorted(prefix[len(rows.under) + 1 :] for prefix in granted)).decode()
             tests.append(Where(f"{rows.key} IN (SELECT value FROM json_each(?))", (keys,)))
         elif granted.isdisjoint(above):
-            # The inner SELECT keeps json_each's columns, such as `id`, from hiding the table's.
-            covered = (
-                "EXISTS (SELECT 1 FROM (SELECT value || '/' AS granted_prefix FROM json_each(?))"
-                f" WHERE substr({rows.resource} || '/', 1, length(granted_prefix))"
-                " = granted_prefix)"
-            )
-            tests.append(Where(covered, (to_json(granted).decode(),)))
+            tests.append(_covered(rows.resource, granted))
         if not tests:
             return Where("1")
         choices.append(_join("AND", tests))
     return _join("OR", choices) if choices else Where("0")
+
+
+def _covered(resource: str, granted: set[str]) -> Where:
+    """One look-up for each length of prefix, however many are granted."""
+    by_length: dict[int, list[str]] = {}
+    for prefix in sorted(granted):
+        by_length.setdefault(len(prefix) + 1, []).append(prefix + "/")
+    tests = [
+        Where(
+            f"substr({resource} || '/', 1, {length}) IN (SELECT value FROM json_each(?))",
+            (to_json(alike).decode(),),
+        )
+        for length, alike in by_length.items()
+    ]
+    return _join("OR", tests)
 
 
 def _has(attribute: str, value: Scalar) -> Where:

@@ -1,6 +1,7 @@
 """A report for a period: who had access, what changed, and what was approved."""
 
 from collections.abc import AsyncIterator
+from operator import attrgetter
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -19,7 +20,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.audit import tables
 from vyre_modules.audit.filters import Period
-from vyre_modules.audit.index import Index, Query
+from vyre_modules.audit.index import END, Index, Query
 from vyre_modules.audit.manifest import LOG, module
 from vyre_modules.audit.terms import CHANGE
 from vyre_modules.audit.views import LISTED_BYTES, views
@@ -170,7 +171,6 @@ def _credential(principal: Principal) -> str | None:
 
 async def _roles_and_shares(call: Call) -> list[_Spell]:
     identity = call.use(Identity)
-    types = [f"type {kind}" for kind in ("person", "grant")]
     spells: list[_Spell] = []
     current: dict[str, dict[str, _Spell]] = {}  # By resource, then by role or grant.
 
@@ -186,17 +186,27 @@ async def _roles_and_shares(call: Call) -> list[_Spell]:
                 spells.append(before[key])
             current.setdefault(event.resource, {})[key] = before[key]
 
-    async for seqs in _pages(call, Query([types]), bounded=False):
-        for row in await call.use(Log).pick(seqs, LISTED_BYTES):
-            event = Event.read(row["body"], row["data"])
-            data = event.data or {}
-            if event.type.endswith((".revoked", ".removed")):
-                hold(event, "", {})
-            elif "roles" in data:
-                named = identity.describe(data["roles"])
-                roles = {one["id"]: f"{one['kind'].title()}: {one['name']}" for one in named}
-                hold(event, event.resource.removeprefix("principals/"), roles)
-            elif (grant := data.get("grant")) and grant["subject"].startswith(("person", "group")):
-                access = f"May {', '.join(sorted(grant['actions']))} {grant['resource']}"
-                hold(event, grant["subject"], {grant["id"]: access}, grant.get("expires"))
+    for event in await _changes_of_access(call):
+        data = event.data or {}
+        if event.type.endswith((".revoked", ".removed")):
+            hold(event, "", {})
+        elif "roles" in data:
+            named = identity.describe(data["roles"])
+            roles = {one["id"]: f"{one['kind'].title()}: {one['name']}" for one in named}
+            hold(event, event.resource.removeprefix("principals/"), roles)
+        elif grant := data.get("grant"):
+            access = f"May {', '.join(sorted(grant['actions']))} {grant['resource']}"
+            hold(event, grant["subject"], {grant["id"]: access}, grant.get("expires"))
     return spells
+
+
+async def _changes_of_access(call: Call) -> list[Event]:
+    """Of people and groups, in order. Most grants are agents', and those are never read."""
+    log, known = call.use(Log), call.use(Identity).principals.values()
+    subjects = [one.id for one in known if one.kind in ("person", "group")]
+    rows = await log.changes("grant.added", END, "$.grant.subject", subjects)
+    given = [Event.read(*row).resource for row in rows]
+    rows += await log.changes("grant.removed", END, "", given)
+    async for seqs in _pages(call, Query([["type person"]]), bounded=False):
+        rows += await log.pick(seqs, LISTED_BYTES)
+    return sorted((Event.read(row["body"], row["data"]) for row in rows), key=attrgetter("seq"))

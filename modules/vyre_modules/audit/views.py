@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
 
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import Call, Event, Identity, JsonObject, Log, Row, iso_time, limits
-from vyre_modules.audit.filters import has_tool, reads_all
+from vyre_modules.audit.filters import reads_all
 from vyre_modules.audit.terms import FAILURES
 from vyre_modules.audit.wording import sentence, who
 
@@ -34,16 +34,16 @@ class EventView(TypedDict):
 async def views(call: Call, seqs: Iterable[int], most_bytes: int = LISTED_BYTES) -> list[EventView]:
     """Oldest first. The caller has chosen only events that the chain may see."""
     rows, whole = await call.use(Log).pick(seqs, most_bytes), reads_all(call)
-    known = cache(partial(has_tool, call))
-    return [_view(call, row, whole, known) for row in rows]
+    tools = cache(lambda: {tool.name for tool in call.tools()})
+    return [_view(call, row, whole, tools) for row in rows]
 
 
-def _view(call: Call, row: Row, whole: bool, knows: Callable[[str], bool]) -> EventView:
+def _view(call: Call, row: Row, whole: bool, tools: Callable[[], set[str]]) -> EventView:
     event, identity = Event.read(row["body"], row["data"]), call.use(Identity)
     resource, data, title, tool = event.resource, event.data, row["title"], row["tool"]
     large = data is None and row["size"] is not None
     unmet = event.type in FAILURES and not event.chain.by_module
-    if foreign := unmet and tool and not whole and not knows(str(tool)):
+    if foreign := unmet and tool and not whole and str(tool) not in tools():
         tool = _as_any_surface_names_it(str(tool))
     if foreign or (not whole and _shows_what_is_hidden(event)):
         resource, data, title, large = "", row["size"] and {"tool": tool}, None, False

@@ -4,6 +4,7 @@ import asyncio
 import email
 import email.policy
 import heapq
+import os
 from email.message import EmailMessage
 from mailbox import Maildir
 from pathlib import Path
@@ -62,12 +63,13 @@ async def list_(call: Call, args: Paging) -> Messages:
 
 
 def _page(folder: Path, paging: Paging) -> Messages:
-    files = [*folder.glob("new/*"), *folder.glob("cur/*")]
-    places = {f"{file.stat().st_mtime_ns:020}/{file.name}": file for file in files}
+    parts = [part for part in (folder / "new", folder / "cur") if part.exists()]
+    files = [file for part in parts for file in os.scandir(part)]
+    places = {f"{file.stat().st_mtime_ns:020}/{file.name}": file.path for file in files}
     older = (place for place in places if paging.cursor is None or place < paging.cursor)
     page = heapq.nlargest(paging.limit + 1, older)
     return {
-        "messages": [_read(places[place]) for place in page[: paging.limit]],
+        "messages": [_read(Path(places[place])) for place in page[: paging.limit]],
         "cursor": page[-2] if len(page) > paging.limit else None,
     }
 

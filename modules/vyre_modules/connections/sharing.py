@@ -42,9 +42,8 @@ _MEMBERS = User(id=roles.MEMBER, name=MEMBERS)
 def all_shares(call: Call) -> defaultdict[str, list[Grant]]:
     """By resource."""
     shares = defaultdict[str, list[Grant]](list)
-    for grant in call.use(Access).policy.grants.values():
-        if grant.subject.startswith(("person:", "group:", "role:")):
-            shares[grant.resource].append(grant)
+    for grant in call.use(Access).policy.of_people.values():
+        shares[grant.resource].append(grant)
     return shares
 
 

@@ -166,6 +166,7 @@ async def share(call: Call, content: Sharing) -> JsonObject:
 async def shares(call: Call, args: OneType) -> JsonObject:
     """List who has been given which of a type's records."""
     table, policy = await Table.open(call, args.type), call.use(Access).policy
+    resource = table.type.resource
     views = [
         {
             "id": grant.id,
@@ -175,7 +176,7 @@ async def shares(call: Call, args: OneType) -> JsonObject:
             **_in_words(table, grant),
         }
         for grant in policy.grants.values()
-        if f"{grant.resource}/".startswith(f"{table.type.resource}/")
+        if grant.resource.startswith(resource)  # Every type's id has one length.
         and grant.subject in policy.subjects
         and (grant.expires or call.now + 1) > call.now
     ]

@@ -123,7 +123,7 @@ async def _grants_then(call: Call, event: Event, subjects: list[str]) -> list[Gr
     grants = {one.resource: msgspec.convert(one.data["grant"], Grant) for one in added if one.data}
     for removal in await _earlier(call, event, "grant.removed", grants):
         del grants[removal.resource]
-    declared = call.use(Access).policy.grants.values()
+    declared = call.use(Access).policy.of_people.values()
     of_roles = [grant for grant in declared if grant.id.startswith("role:")]
     return [
         grant

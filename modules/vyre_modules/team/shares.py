@@ -180,7 +180,7 @@ async def list_(call: Call, args: Which) -> Shares:
     policy, identity = call.use(Access).policy, call.use(Identity)
     sees_all, own = call.may(Need(Kind.READ, "team")), policy.subjects[call.chain.person]
     views: list[ShareView] = []
-    for grant in filter(_given, policy.grants.values()):
+    for grant in filter(_given, policy.of_people.values()):
         if grant.subject not in policy.subjects or (grant.expires or call.now + 1) <= call.now:
             continue
         if args.to and grant.subject not in policy.subjects.get(args.to, ()):
