@@ -173,6 +173,7 @@ def _get(person: Person, address: str) -> int | None:
 def _pages(space: Daemon, person: Person, ids: dict[str, str]) -> Iterator[Use]:
     fullest = (f"/flows/{ids['flow']}/runs", f"/records/{space.things.clients}")
     pages = furnished_pages(space) if person is space.owner else follow_links(person, *fullest)[0]
+    pages.pop("pair", None)  # Its request does not live long enough.
     parts = (route.replace("{id}", ids["chat"]) for route in NOT_PAGES if route.count("/") == 3)
     more = (*fullest, f"/files/search?q={RARE}", "/waiting", *(p for p in parts if "chats" in p))
     for name, address in (pages | {kind_of(address): address for address in more}).items():

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vyre_adapters.sandbox import children
 from vyre_adapters.sandbox.layout import Sandbox
 from vyre_kernel.contract import Invalid, Unavailable
 
@@ -81,17 +82,14 @@ async def start(
     """Starts bubblewrap with no controlling terminal, `through` a program of ours if given."""
     bwrap = await check(box.vyre_home)
     with _invocation(bwrap, box, argv) as (command, options):
-        return await asyncio.create_subprocess_exec(
-            *through,
-            *command,
-            stdin=streams[0],
-            stdout=streams[1],
-            stderr=streams[2],
+        return await children.start(
+            [*through, *command],
+            streams,
+            LINE_BYTES,
             pass_fds=[options, *pass_fds],
             env={},
             cwd="/",
             start_new_session=True,
-            limit=LINE_BYTES,
         )
 
 
