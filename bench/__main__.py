@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import logging
 import os
 import pkgutil
 import platform
@@ -57,6 +58,7 @@ def main() -> None:
     if unknown := set(options.topics) - set(known):
         parser.error(f"no topic {min(unknown)}; choose among {', '.join(known)}")
 
+    logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd warns at each login.
     machine, topics = describe_machine(), [Topic(name) for name in options.topics or known]
     options.json.parent.mkdir(parents=True, exist_ok=True)
     for topic in topics:

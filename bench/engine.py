@@ -1,16 +1,29 @@
 """The first word of Vyre's own engine in a real chat, cold and warm, and in a long conversation."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from bench.chats import first_words
 from bench.kit import Row
 from tests.harness.chats import Chat, add_account, install_providers
 from tests.harness.daemon import Daemon
 from tests.harness.models import Models, Shell
 
-STEPS = 100
+STEPS, TURNS = 100, 15
+
+
+def first_words(chat: Chat) -> list[float]:
+    """The seconds from sending to the first word, for each of a few turns."""
+    taken = []
+    for _ in range(TURNS):
+        with chat.person.stream("threads.follow", id=chat.id, after=chat.read) as frames:
+            start = time.perf_counter()
+            chat.call("send", text="Hello.")
+            chat.read = next(frame for frame in frames if frame["type"] == "text")["n"]
+            taken.append(time.perf_counter() - start)
+        chat.finish()
+    return taken
 
 
 def rows(folder: Path) -> Iterator[Row]:
