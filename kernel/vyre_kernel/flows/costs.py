@@ -139,9 +139,8 @@ class Cost:
                 else:
                     size += copies.get(mention.end, 0)
         written = self._literal_length + len(self._source) // _BYTES_PER_VALUE
-        return (
-            size + max(by_field.values(), default=0) + written * longest ** self.depth(loop.start)
-        )
+        rounds: int = longest ** self.depth(loop.start)
+        return size + max(by_field.values(), default=0) + written * rounds
 
 
 def weight(encoded: bytes) -> int:

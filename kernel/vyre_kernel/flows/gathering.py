@@ -59,7 +59,7 @@ class _Gathered:
 
 def marks_of_call(code: str, start: int) -> list[int]:
     """The places of a call's commas and its closing bracket. `start` is inside the call."""
-    depth, marks = 1, []
+    depth, marks = 1, list[int]()
     for at in range(start, len(code)):
         depth += (code[at] in "([{") - (code[at] in ")]}")
         if depth == 0:
