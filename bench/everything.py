@@ -6,6 +6,7 @@ The whole table goes to build/everything.csv.
 import csv
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -30,13 +31,14 @@ Figures = dict[tuple[str, str, str], Figure]  # By interface, use and role.
 
 
 def measure(use: uses.Use, pid: int) -> Figure | None:
-    """The best of two, after a first that loads what it needs."""
-    if (size := use.do()) is None:
-        return None
+    """The best of a few tries, as the first may load what it needs."""
     spans = []
-    for _ in range(2):
-        before = processor_seconds(pid)
-        spans.append((1000 * seconds(use.do), 1000 * (processor_seconds(pid) - before)))
+    for _ in range(2 if use.interface in ("Page", "CLI") else 3):
+        used, start = processor_seconds(pid), time.perf_counter()
+        if (size := use.do()) is None:
+            return None
+        took = time.perf_counter() - start
+        spans.append((1000 * took, 1000 * (processor_seconds(pid) - used)))
     return Figure(*map(min, zip(*spans, strict=True)), size)
 
 

@@ -9,6 +9,7 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from random import Random
 from types import SimpleNamespace
 
@@ -60,9 +61,8 @@ def grow(space: Daemon, numbers: range) -> None:
             parts = (_chats, _files, _flows, _holds, _tasks, _records, _connections)
             for made in [pool.submit(p, space, team, Words((p.__name__, number))) for p in parts]:
                 made.result()
-    eventually(
-        lambda: not space.owner.call("flows.runs", **team.last_flow, state="running")["runs"]
-    )
+    running = partial(space.owner.call, "flows.runs", flow="flow-0-0", state="running")
+    eventually(lambda: not running()["runs"])
     space.stop()
     _copy_turns(space, Words(numbers))
     space.start()
@@ -169,7 +169,6 @@ def _flows(space: Daemon, team: SimpleNamespace, words: Words) -> None:
     for n in range(RUNS):
         person, name = words.choice(busiest if n % 2 else flows)
         person.call("flows.start", flow=name, input={"client": words.line(2)})
-    team.last_flow = {"flow": name}
 
 
 def _connections(space: Daemon, team: SimpleNamespace, words: Words) -> None:
