@@ -11,7 +11,7 @@ from tests.sessions.test_providers import PNG, plant, troubles
 from vyre_adapters.sessions import engine, frames
 from vyre_adapters.sessions.interface import DUMMY_KEY, Answer, Image
 from vyre_engine import limits
-from vyre_kernel.contract import Unavailable
+from vyre_kernel.contract import TooLarge, Unavailable
 
 TOO_LONG = {
     "anthropic": {"type": "invalid_request_error", "message": "prompt is too long: 9 tokens > 8"},
@@ -236,6 +236,14 @@ def test_a_turn_that_never_ends_is_stopped(chat, models):
     models.script(*(Shell(f"echo {step}") for step in range(limits.REQUESTS + 5)))
     assert "stopped after 300 requests" in failure(begin(chat).turn()).message
     assert len(models.prompts) == limits.REQUESTS
+
+
+@pytest.mark.soak
+def test_too_large_a_message_is_refused_and_the_chat_goes_on(chat):
+    begin(chat)
+    with pytest.raises(TooLarge, match="at most 24 MB"):
+        chat.send("x" * (24 << 20))
+    assert chat.turn()[-1].outcome == "done"
 
 
 def test_without_the_extra_the_message_names_it(chat, monkeypatch):

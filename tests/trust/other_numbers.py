@@ -1,26 +1,54 @@
 """The numbers under "Limits" that have no case in `stated_limits.py`, quoted from their pages."""
 
-# Tried by a test that has the parts for it: by a part of its name.
+# Tried by a test that has the parts for it: by a part of its name. Some lower the figure.
 ELSEWHERE = {
     "limits": {
         "behind | 1,000": "a_reader_that_falls_too_far_behind",
         "from 16 for": "connections/test_accounts",
         "unread | 5 minutes": "a_slow_caller_does_not_keep_its_connection",
     },
+    "agents": {"100, and 20,000": "an_agent_keeps_only_so_many_notes"},
+    "audit": {"20,000 rows": "a_report_of_too_many_rows"},
+    "backup": {"plus 512 MB": "a_backup_needs_room_for_the_database"},
     "connections": {"first 36 MiB": "an_endless_reply_is_cut_off"},
-    "documents": {"50 times": "a_template_cannot_repeat_a_sealed_value"},
+    "devices": {"8 GB": "a_sync_that_moves_too_much", "20 computers": "one_computer_too_many"},
+    "documents": {
+        "50 times": "a_template_cannot_repeat_a_sealed_value",
+        "50 MB": "too_large_a_document",
+    },
     "engine": {
         "turn | 12": "sub_agents_and_loops_are_bounded",
         "40,000 bytes": "a_commands_output_keeps_both_ends",
+        "turn | 300": "a_turn_that_never_ends_is_stopped",
+        "2 minutes": "the_engine_ends_a_command_after_two_minutes",
+        "edit | 20 MB": "reading_is_bounded_says_where_to_go_on",
+        "3.75 MB": "the_engine_reads_no_huge_image",
     },
-    "flows": {"each other 5 deep": "a_loop_that_fans_out_is_cut_short"},
-    "goals": {"3 tries": "a_planner_has_three_tries"},
+    "files": {"10 GB": "too_large_a_file_is_not_kept", "512 MB": "a_full_disk_keeps_nothing"},
+    "flows": {
+        "each other 5 deep": "a_loop_that_fans_out_is_cut_short",
+        "1,000 runs": "a_loop_that_fans_out_is_cut_short",
+    },
+    "goals": {"3 tries": "a_planner_has_three_tries", "40 steps": "a_plan_of_too_many_steps"},
+    "https": {"2,048 connections": "one_visitor_too_many"},
     "hub": {"45 s": "a_slow_or_endless_upstream", "4 MiB": "a_slow_or_endless_upstream"},
+    "modules": {
+        "15 s to import, 5 minutes": "a_module_that_is_slow_to_load",
+        "15 s to start": "a_module_that_fails_leaves_nothing",
+        "5 s to stop": "a_module_that_does_not_stop",
+        "256 KiB": "a_package_that_cannot_be_approved",
+    },
+    "oauth": {
+        "document is at most 16 KiB": "a_clients_document_is_fetched_only_by_leave",
+        "has 10 s": "a_clients_document_that_never_ends",
+    },
     "projects": {
         "upload | 100 MB": "a_huge_file_is_named",
         "diff | 2 MB": "a_long_diff_says_that_it_is_cut",
         "4,096 characters": "projects/test_proxy",
+        "1,000; 10,000": "one_workspace_too_many",
     },
+    "providers": {"24 MB": "too_large_a_message"},
     "relay": {
         "10 s each": "silence_ends_a_handshake",
         "32 KiB, in 64 records": "junk_is_refused_at_once",
@@ -35,6 +63,9 @@ ELSEWHERE = {
         "12 together": "unanswered_questions_stall_no_job",
         "to agent | 5": "no_job_passes_its_caps",
         "3 levels": "no_job_passes_its_caps",
+        "10,000 for each": "the_queue_of_jobs_is_bounded",
+        "50 under": "only_so_many_sub_tasks",
+        "merge | 3": "sent_back_again_and_again",
     },
 }
 
@@ -74,36 +105,4 @@ NO_REFUSAL = {
     "hub": ["22.21"],
     "team": ["72 hours"],
     "web-pages": ["HTTP/1.1"],
-}
-
-# No test goes past these. Most take gigabytes, minutes of waiting, or many running providers.
-UNTRIED = {
-    "backup": ["over 200 folders deep", "plus 512 MB"],
-    "agents": ["100, and 20,000"],
-    "audit": ["20,000 rows"],
-    "chats": ["50 waiting", "32 MB", "16 for each"],
-    "connections": ["characters; 45 seconds"],
-    "devices": ["8 GB", "20 computers"],
-    "documents": ["10,000; 1,000", "20 s", "50 MB"],
-    "engine": ["turn | 300", "2 minutes", "20 MB, or 3.75 MB"],
-    "files": ["10 GB", "512 MB"],
-    "flows": ["1,000 runs"],
-    "goals": ["40 steps"],
-    "https": ["2,048 connections"],
-    "modules": ["15 s", "5 minutes", "5 s", "256 KiB"],
-    "oauth": ["16 KiB and has 10 s"],
-    "projects": [
-        "1,000; 10,000",
-        "200,000 changed",
-        "2 GB",
-        "20,000 branches",
-        "100 MB packed",
-        "5,000 commits",
-        "2,000 files",
-        "32 at once",
-        "1,024 each",
-    ],
-    "providers": ["24 MB"],
-    "publishing": ["32 deep", "1 GB"],
-    "tasks": ["10,000 for each", "50 under", "merge | 3"],
 }

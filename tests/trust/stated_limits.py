@@ -11,6 +11,7 @@ from tests.harness.files import put
 from tests.harness.team import new_code
 from tests.trust import attempts as a
 from tests.trust import crowding
+from tests.trust import far_attempts as far
 from tests.trust.attempts import LONG, NUMBERS
 from tests.trust.capped import MIB, uploading
 from tests.trust.stalling import head, request
@@ -173,7 +174,11 @@ CASES = {
         ),
     ],
     "audit": [Case("8 segments", "invalid", "8", call("log.list", resource="/".join("a" * 9)))],
+    "backup": [long("over 200 folders deep", "left out", "200 deep", far.backup_of_deep_folders)],
     "chats": [
+        long("50 waiting", "limit", "50 messages", far.waiting_messages),
+        long("32 MB", "refused", "33,554,432", far.prompt),
+        long("16 for each", "limit", "16 terminals", far.terminals),
         Case(
             "500,000 characters",
             "invalid",
@@ -190,6 +195,7 @@ CASES = {
         long("in a chat | 8", "conflict", "8", a.agents_in_a_chat),
     ],
     "connections": [
+        long("characters; 45 seconds", "upstream", "the limit is 45 s", far.silent_mailbox),
         Case(
             "100 recipients",
             "invalid",
@@ -258,6 +264,17 @@ CASES = {
         ),
     ],
     "documents": [
+        long("10,000; 1,000", "too_large", "1,000 others", far.linked_records),
+        long(
+            "20 s",
+            "too_large",
+            "20 s",
+            lambda s: a.document(
+                s,
+                "a.md",
+                b"{% for a in range(99999) %}{{ 'a'.center(9000000 + a).count('b') }}{% endfor %}",
+            ),
+        ),
         Case(
             "template | 25 MB",
             "too_large",
@@ -484,6 +501,32 @@ CASES = {
     ],
     "projects": [
         long(
+            "200,000 changed",
+            "too_large",
+            "200,000",
+            lambda s: far.snapshot(s, "seq 200001 | xargs touch"),
+        ),
+        long(
+            "files, 2 GB",
+            "too_large",
+            "2,048 MB",
+            lambda s: far.snapshot(s, "truncate -s 100M $(seq 21)"),
+        ),
+        long("merge | 2 GB", "too_large", "2,048 MB", far.endless_upload),
+        long("20,000 branches", "upstream", "20,000", far.many_branches),
+        long(
+            "100 MB packed",
+            "too_large",
+            "100 MB",
+            lambda s: far.push(
+                s, "head -c 101M /dev/urandom | split -b 60M && git add . && git commit -qm Noise"
+            ),
+        ),
+        long("5,000 commits", "too_large", "5,000", lambda s: far.push(s, far.MANY_COMMITS)),
+        long("2,000 files", "cut", "2,000 files", far.diff_of_many_files),
+        long("32 at once", "limit", "32 commands", far.commands_at_once),
+        long("1,024 each", "refused", "1024 characters", far.proxied_header),
+        long(
             "project | 1,000",
             "limit",
             "1,000",
@@ -502,6 +545,13 @@ CASES = {
         Case("30 minutes", "invalid", "1800", call("workspaces.run", command="true", seconds=1801)),
     ],
     "publishing": [
+        long("32 deep", "too_large", "32 deep", lambda s: far.site(s, f"mkdir -p {'a/' * 34}")),
+        long(
+            "1 GB",
+            "too_large",
+            "1,024 MB",
+            lambda s: far.site(s, "truncate -s 100M index.html $(seq 10)"),
+        ),
         long("5,000 files", "too_large", "5,000", lambda s: a.site_of(s, map(str, range(5001)))),
         Case(
             "preview | 4 MB",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.trust.other_numbers import ELSEWHERE, NO_REFUSAL, UNTRIED
+from tests.trust.other_numbers import ELSEWHERE, NO_REFUSAL
 from tests.trust.stated_limits import CASES
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +31,7 @@ def unquoted(text, quotes):
 def test_no_stated_limit_is_forgotten(page):
     text = limits_of(page)
     quotes = [case.quote for case in CASES.get(page.stem, ())]
-    quotes += [q for table in (ELSEWHERE, NO_REFUSAL, UNTRIED) for q in table.get(page.stem, ())]
+    quotes += [q for table in (ELSEWHERE, NO_REFUSAL) for q in table.get(page.stem, ())]
     assert [quote for quote in quotes if quote not in text] == [], "the page no longer says this"
     assert unquoted(text, quotes) == [], "add it to stated_limits.py, or else other_numbers.py"
 

@@ -50,7 +50,7 @@ class Walk:
             if _is_left_out(name):
                 continue
             if len(name.parts) > _MOST_DEPTH or len(os.fsencode(name)) > _LONGEST_NAME:
-                self.skip(name, "its path is too long")
+                self.skip(name, f"its path is over {_MOST_DEPTH} deep or {_LONGEST_NAME:,} bytes")
                 continue
             try:
                 yield from self._entry(folder, name)
