@@ -10,17 +10,20 @@ from tests.trust.capped import MIB, error_of
 from tests.trust.stalling import ESTABLISHED, head, request
 
 
-def unfinished_bodies(space, path="/mcp"):
+def overfill(caller, clients):
     """Of five bodies of 25 MiB that lack their last byte, one must be refused."""
-    agent, size = space.owner.add_agent(space.name()), 25 * MIB
+    for client in clients:
+        client.sendall(head(caller, "/mcp", 25 * MIB + 1) + bytes(25 * MIB))
+    refused, *_ = select.select(clients, [], [], 60)[0]
+    with HTTPResponse(refused) as reply:
+        reply.begin()
+        return error_of(reply.status, reply.read())
+
+
+def unfinished_bodies(space):
+    agent = space.owner.add_agent(space.name())
     with space.metered(), ExitStack() as stack:
-        clients = [stack.enter_context(space.connection()) for _ in range(5)]
-        for client in clients:
-            client.sendall(head(agent, path, size + 1) + bytes(size))
-        refused, *_ = select.select(clients, [], [], 60)[0]
-        with HTTPResponse(refused) as reply:
-            reply.begin()
-            error = error_of(reply.status, reply.read())
+        error = overfill(agent, [stack.enter_context(space.connection()) for _ in range(5)])
         assert agent.call("system.echo", text="Small")
         assert space.owner.call("system.echo", text="x" * 20_000)
     eventually(lambda: agent.post("system.echo", {"text": "x" * 20_000}).is_success)

@@ -9,12 +9,13 @@ from contextlib import ExitStack
 
 import httpx2
 
+from tests.harness.callers import Caller
 from tests.harness.chats import end_sessions
 from tests.harness.daemon import eventually
 from tests.harness.git import GitServer
 from tests.harness.programs import program
 from tests.harness.smtp import MailServer
-from tests.trust import attempts
+from tests.trust import attempts, crowding
 from tests.trust.backups import made, set_up_backups
 from tests.trust.capped import MIB, uploading
 
@@ -55,14 +56,26 @@ def waiting_messages(space):
     return attempts.until_refused(space, 51, "threads.send", lambda _: more)
 
 
-def prompt(space):
-    """Through the socket of the chat's sandbox."""
+def sandbox_socket(space):
     busy_chat(space)
-    route = space.service.requests[-1].target
     (door,) = space.daemon.home.glob("sessions/*/door")
     folder = os.open(door, os.O_PATH)  # The whole path is too long for a socket's address.
     space.daemon.cleanup.callback(os.close, folder)
-    transport = httpx2.HTTPTransport(uds=f"/proc/self/fd/{folder}/socket")
+    return f"/proc/self/fd/{folder}/socket"
+
+
+def bodies_from_a_sandbox(space):
+    address = sandbox_socket(space)
+    with space.metered(), ExitStack() as stack:
+        clients = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(5)]
+        for client in clients:
+            client.connect(address)
+        return told("refused", crowding.overfill(Caller(space.daemon), clients)["message"])
+
+
+def prompt(space):
+    transport = httpx2.HTTPTransport(uds=sandbox_socket(space))
+    route = space.service.requests[-1].target
     with httpx2.Client(transport=transport, timeout=150) as client, space.metered():
         reply = client.post(f"http://sandbox/model{route}", content=bytes(32 * MIB + 1))
     return told("refused" if reply.is_error else "accepted", reply.text)

@@ -72,6 +72,7 @@ CASES = {
             "body | 64 KiB", "too_large", "65,536", lambda s: s.endless("/v1/auth/login", 64 << 10)
         ),
         Case("100 MiB; an upload counts as 4 MiB", "limit", "100 MiB", crowding.unfinished_bodies),
+        long("100 MiB", "refused", "100 MiB", far.bodies_from_a_sandbox),
         Case("port | 1,024", "cut", "to under 1,024", crowding.many_connections),
         Case("32 levels", "invalid", "32 levels", call("system.echo", text=a.nested(32))),
         Case(
