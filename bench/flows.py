@@ -33,11 +33,11 @@ def _ours(owner: Person, runs: int, steps: int) -> float:
     """From the first request to the last run's end, by the daemon's clock."""
     start, given = time.time(), {"numbers": list(range(steps))}
     started = [owner.call("flows.start", flow="steps", input=given)["id"] for _ in range(runs)]
-    with owner.stream("flows.watch") as changes:
-        for _ in changes:
-            found = owner.call("flows.runs", flow="steps", limit=runs)["runs"]
-            if all(run["ended"] for run in found):
-                break
+    while True:
+        time.sleep(2)  # While a person calls, a Flow's calls give way.
+        found = owner.call("flows.runs", flow="steps", limit=runs)["runs"]
+        if all(run["ended"] for run in found):
+            break
     assert {run["id"] for run in found if run["state"] == "done"} == set(started)
     end = max(datetime.fromisoformat(run["ended"]).timestamp() for run in found)
     return runs * steps / (end - start)

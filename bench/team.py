@@ -1,12 +1,13 @@
 """What rules add to a call, and how long an explanation takes in a long log."""
 
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from bench.kit import Row, history, seconds
-from bench.kit.load import rate
+from bench.kit.load import PERSON_GONE_SECONDS, rate
 from tests.harness.daemon import Daemon
 from vyre_kernel.chain import Chain
 
@@ -35,7 +36,11 @@ def rows(folder: Path) -> Iterator[Row]:
 
         url = f"http://127.0.0.1:{daemon.port}/v1/call/system.echo"
         key = {"Authorization": f"Bearer {agent.key}"}
-        calling = partial(rate, url, key, {"text": TEXT}, TEXT, 32)
+
+        def calling() -> float:
+            time.sleep(PERSON_GONE_SECONDS)
+            return rate(url, key, {"text": TEXT}, TEXT, 32)
+
         free = calling()
         owner.do(
             "rules.add",

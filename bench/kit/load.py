@@ -8,6 +8,8 @@ from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("checked.lua")
 MODERN = "2026-07-28"
+PERSON_GONE_SECONDS = 0.25  # Until so long after a person's call, agents' calls take turns.
+_PATIENCE_SECONDS = 8
 
 
 def rate(
@@ -39,6 +41,8 @@ def rate(
         check=True,
     ).stdout
     good, bad, microseconds = map(int, re.search(r"checked (\d+) (\d+) (\d+)", report).groups())
+    if not (bad or good) and seconds < _PATIENCE_SECONDS:  # A first call may load libraries.
+        return rate(url, headers, body, expect, connections, 2 * seconds, within)
     if bad or not good:
         raise RuntimeError(f"{bad} wrong replies and {good} right ones from {url}")
     return good / microseconds * 1e6
