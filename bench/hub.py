@@ -57,9 +57,12 @@ def rows(folder: Path) -> Iterator[Row]:
             ):
                 headers, body = mcp_call(MODERN, "far_echo", {"text": text})
                 plain = mcp_call(MODERN, "system_echo", {"text": text})
-                ours, theirs = in_turns(
-                    partial(rate, url, headers | key, body, TEXT, connections),
-                    partial(rate, f"{proxy.url}/mcp", *plain, TEXT, connections),
+                loads = (
+                    partial(rate, url, headers | key, body, TEXT),
+                    partial(rate, f"{proxy.url}/mcp", *plain, TEXT),
                 )
+                for load in loads:  # One caller first, so that both are warm.
+                    load(1)
+                ours, theirs = in_turns(*(partial(load, connections) for load in loads))
                 work = f"A forwarded read, {connections} at once, {len(text):,} characters"
                 yield Row(work, ours, "calls/s", "fastmcp's proxy", theirs, at_least=target)
