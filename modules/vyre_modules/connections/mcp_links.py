@@ -72,6 +72,7 @@ class Link:
         recent = self.looked is not None and 0 <= call.now - self.looked < FRESH
         if recent and not afresh and not self.client.wire.stale:
             return
+        call.step_aside()  # The look is a call of this chain too, and needs a turn.
         while self._looking and not self._looking.done() and self._only_looking and not only_look:
             await asyncio.wait([self._looking])
         if self._looking is None or self._looking.done():
