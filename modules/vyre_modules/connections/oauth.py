@@ -199,6 +199,7 @@ async def ensure_login(call: Call, connection: Connection) -> int | None:
             task = asyncio.create_task(_renew_once(call.use(Gateway), call.chain, connection))
             logins.renewing[account.id] = task
             task.add_done_callback(lambda _: logins.renewing.pop(account.id))
+        call.step_aside()  # The renewal is a call of this chain too, and needs a turn.
         if failure := await asyncio.shield(logins.renewing[account.id]):
             raise Refused(str(failure))
         account = account_of(call, connection)
