@@ -97,7 +97,9 @@ class Door:
     ) -> Awaitable[Turn | None]:
         tool = self.space.tools.by_name.get(name)
         large = isinstance(arguments, bytes) and len(arguments) > limits.LARGE_CALL_BYTES
-        return self._turns.take(chain.asker, reads=bool(tool and not tool.writes), large=large)
+        # What a module calls for an agent has its own line, as the agent's calls may wait for it.
+        line = chain.asker + chain.links[-1] if chain.by_module else chain.asker
+        return self._turns.take(line, reads=bool(tool and not tool.writes), large=large)
 
     async def _serve(
         self, call: Call, asked: _Asked, raw: bytes | JsonObject, key: str | None, nested: bool
