@@ -3,6 +3,8 @@
 import asyncio
 import threading
 
+import pytest
+
 from tests.harness.browser import run_async
 from tests.harness.chats import Chat, add_account, of_type, said
 from tests.harness.daemon import eventually
@@ -68,17 +70,18 @@ def test_a_pause_while_a_turn_is_undecided_sends_no_prompt_and_is_told_once(work
     assert said(chat.turn("Three.")) == "Done."
 
 
-def test_a_shut_socket_answers_nothing_until_the_turn_is_cleared():
+@pytest.mark.parametrize(("path", "cut"), [("/", False), ("/mcp", True)])
+def test_a_shut_socket_answers_nothing_until_it_is_cleared_or_cut(path, cut):
     async def scenario():
         wire, sent = Wire(None, "chat", "workspace", Chain(())), asyncio.Queue()
         wire.cleared.clear()
         request = asyncio.create_task(
-            wire({"type": "http", "method": "GET", "path": "/"}, None, sent.put)
+            wire({"type": "http", "method": "GET", "path": path}, None, sent.put)
         )
         for _ in range(10):
             await asyncio.sleep(0)
         assert sent.empty()
-        wire.cleared.set()
+        (wire.cut if cut else wire.cleared.set)()
         await request
         assert sent.get_nowait()["status"] == 404
 

@@ -66,6 +66,7 @@ class Live:
         finally:
             with suppress(OSError):
                 await self.session.detach()
+            self.wire.cut()
             await socket.close()
             self.ended.set()
             wake()

@@ -48,11 +48,21 @@ class Wire:
     def __post_init__(self) -> None:
         self.cleared = asyncio.Event()  # While it is not set, every request waits.
         self.cleared.set()
-        self._bodies = Bodies()
+        self._bodies, self._cut = Bodies(), False
+
+    def cut(self) -> None:
+        """Its provider is gone, so what still waits is refused."""
+        self._cut = True
+        self.cleared.set()
+
+    async def _admit(self) -> None:
+        await self.cleared.wait()
+        if self._cut:
+            raise NotFound("the session has ended")
 
     def web_proxy(self) -> WebProxy:
         async def relay(request: JsonObject) -> Reply:
-            await self.cleared.wait()
+            await self._admit()
             # The project's approved hosts bound what it reads, and no tool list does.
             kinds = ("device:", "person:", "session:")
             links = tuple(link for link in self.chain.links if link.startswith(kinds))
@@ -63,9 +73,9 @@ class Wire:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, route = scope["path"], scope["path"].removeprefix(_MODEL)
-        await self.cleared.wait()
         body = self._bodies.count(self.thread, receive)
         try:
+            await self._admit()
             if path in ("/mcp", "/mcp/"):
                 await self.gateway.serve_mcp(self.chain, scope, body.receive, send)
             elif scope["method"] == "POST" and ROUTES.get(route) == self.api:
