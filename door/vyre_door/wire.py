@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from starlette.types import Receive, Send
 
+from vyre_adapters.bounded_http import reply_in_one_write
 from vyre_door.callers import Headers
 from vyre_kernel.errors import Invalid, TooLarge, VyreError
 from vyre_kernel.tools import Download
@@ -16,6 +17,7 @@ Header = tuple[bytes, bytes]
 
 _PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _JSON = [(b"content-type", b"application/json"), *_PRIVATE]
+_JSON_HEAD = b"".join(b"%b: %b\r\n" % header for header in _JSON)
 _STALL_SECONDS = 120
 _KEEP_ALIVE_SECONDS = 25  # Proxies drop a connection that is silent for a minute.
 
@@ -52,6 +54,8 @@ async def stream_body(receive: Receive) -> AsyncIterator[bytes]:
 
 
 async def send_json(send: Send, status: int, body: bytes, extra: Sequence[Header] = ()) -> None:
+    if not extra and reply_in_one_write(send, status, _JSON_HEAD, body):
+        return
     headers = [*_JSON, (b"content-length", b"%d" % len(body)), *extra]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

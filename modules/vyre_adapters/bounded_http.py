@@ -4,10 +4,14 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from typing import Any, cast
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from starlette.types import Send
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 HEAD_BYTES = 64 << 10
 UNANSWERED = 8  # Requests on one connection. Clients send one, and wait.
@@ -28,26 +32,21 @@ plain_config = partial(
 )
 
 
-class _Packing:
-    """Keeps a reply's head until its body of known length follows. Each write is a system call."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self.close, self.is_closing = transport.close, transport.is_closing
-        self.unbegun: RequestResponseCycle | None = None
-        self._head = b""
-
-    def write(self, data: bytes) -> None:
-        if self._head:
-            head, self._head = self._head, b""
-            self._transport.write(head + data)
-            return
-        if (cycle := self.unbegun) and cycle.response_started:
-            self.unbegun = None
-            if cycle.expected_content_length and cycle.scope["method"] != "HEAD":
-                self._head = data
-                return
-        self._transport.write(data)
+def reply_in_one_write(send: Send, status: int, head: bytes, body: bytes) -> bool:
+    """Says whether it could. Uvicorn checks each header and writes twice: a tenth of a call."""
+    cycle = getattr(send, "__self__", None)
+    if not isinstance(cycle, RequestResponseCycle) or cycle.scope["method"] != "POST":
+        return False
+    if cycle.response_started or cycle.disconnected or cycle.flow.write_paused:
+        return False
+    if not cycle.keep_alive or cycle.waiting_for_100_continue:
+        return False
+    cycle.response_started = cycle.response_complete = True
+    length = b"content-length: %d\r\n\r\n" % len(body)
+    cycle.transport.write(b"".join((STATUS_LINE[status], head, length, body)))
+    cycle.message_event.set()
+    cycle.on_response()
+    return True
 
 
 class BoundedProtocol(HttpToolsProtocol):
@@ -55,15 +54,6 @@ class BoundedProtocol(HttpToolsProtocol):
 
     _head = 0  # Bytes since the parser last finished a part.
     _unanswered: tuple[RequestResponseCycle, ...] = ()
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._packing = _Packing(transport)
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._packing.unbegun = cycle
-        cycle.transport = cast(asyncio.Transport, self._packing)
-        super()._start_asgi_task(cycle, app)
 
     def connection_lost(self, exc: Exception | None) -> None:
         for cycle in self._unanswered:  # Uvicorn tells only the newest.
@@ -73,7 +63,7 @@ class BoundedProtocol(HttpToolsProtocol):
         # A request refers back to this. Left so, both would stay until a rare full collection.
         self._unset_keepalive_if_required()
         self.pipeline.clear()
-        self._unanswered, self._packing.unbegun = (), None
+        self._unanswered = ()
         self.cycle = None  # type: ignore[assignment]
 
     def data_received(self, data: bytes) -> None:
@@ -84,7 +74,9 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head = 0
-        earlier = [cycle for cycle in self._unanswered if not cycle.response_complete]
+        earlier = self._unanswered
+        while earlier and earlier[0].response_complete:  # They are answered in order.
+            earlier = earlier[1:]
         if len(earlier) >= UNANSWERED:
             self.transport.abort()
         else:

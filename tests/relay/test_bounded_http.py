@@ -12,6 +12,7 @@ from vyre_adapters import bounded_http
 from vyre_adapters.devices import http
 from vyre_adapters.devices.line import Line
 from vyre_adapters.session_socket import SessionSocket, http_settings
+from vyre_door import wire
 
 WAIT, STEP = 0.4, bounded_http.BODY_STEP_BYTES
 GET = b"GET /%b HTTP/1.1\r\n\r\n"
@@ -33,8 +34,10 @@ async def app(scope, receive, send):
         await asyncio.sleep(2 * WAIT)
     if scope["path"] == "/stream":
         await receive()
-    headers = [(b"content-length", b"5")] if scope["path"] == "/sized" else []
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    if scope["path"] == "/json":
+        await wire.send_json(send, 200, b"[]")
+        return
+    await send({"type": "http.response.start", "status": 200, "headers": []})
     for _ in range(20 if scope["path"] == "/large" else 0):
         await send({"type": "http.response.body", "body": bytes(1 << 20), "more_body": True})
     await send({"type": "http.response.body", "body": b"whole"})
@@ -116,17 +119,15 @@ def test_a_caller_that_keeps_pace_is_not_cut(pieces):
     assert run_async(answered(public, pieces))
 
 
-def test_no_head_is_kept_back_or_joined_to_another_reply():
+def test_a_reply_in_one_write_is_the_one_that_uvicorn_would_send():
     async def exchange():
         ours, theirs = socket.socketpair()
         await public(theirs)
         reader, writer = await asyncio.open_connection(sock=ours)
         with closing(writer):
-            writer.write(b"HEAD /sized HTTP/1.1\r\n\r\n")
-            head = await reader.readuntil(b"\r\n\r\n")
-            writer.write(GET % b"sized" + POST % (b"sized", 0))
-            return head, await reader.read()
+            kept = b"POST /json HTTP/1.1\r\nContent-Length: 0\r\n\r\n"
+            writer.write(GET % b"json" + kept * 2 + POST % (b"json", 0))
+            return (await reader.read()).split(b"[]")
 
-    head, rest = run_async(exchange())
-    assert head == b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\n"
-    assert rest == head + b"whole" + head[:-2] + b"connection: close\r\n\r\nwhole"
+    usual, first, second, last, rest = run_async(exchange())
+    assert usual == first == second == last.replace(b"connection: close\r\n", b"") and not rest
