@@ -24,7 +24,7 @@ from vyre_adapters.sandbox import sockets
 from vyre_adapters.sessions import install, launches
 from vyre_adapters.sessions.interface import MCP_URL, SessionSpec
 
-TURNS, WARMING, CHATS = 45, 5, 20
+TURNS, WARMING, CHATS = 85, 5, 20
 DELTAS_A_SECOND, STREAM_SECONDS = 50, 10
 WRITING_SECONDS = 2  # From a chat's opening to its first message.
 REST_SECONDS = 0.05  # What a CLI does after its turn must not fall on the next one's time.

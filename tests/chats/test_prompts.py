@@ -47,3 +47,14 @@ def test_an_address_in_words_or_in_a_tools_schema_passes():
     fields = saying({"type": "text", "text": REMOTE}, call, picture)
     fields["tools"] = [{"name": "fetch", "input_schema": {"default": {"url": REMOTE}}}]
     assert check(fields) == {"model": "m", **fields}
+
+
+def test_an_item_that_passed_once_is_still_scrubbed_and_passes_under_no_other_name():
+    raw = b'{"model":"m","messages":[{"type":"web_search","text":"later-secret"},"\\u0061"]}'
+    scrubber = Scrubber()
+    assert checked(raw, "messages", scrubber).body == raw.replace(b"\\u0061", b"a")
+    assert checked(raw, "messages", scrubber).body == raw.replace(b"\\u0061", b"a")
+    scrubber.learn([("key", "later-secret")])
+    assert b'"text":"{{vault:key}}"' in checked(raw, "messages", scrubber).body
+    with pytest.raises(Invalid):
+        checked(raw.replace(b"messages", b"tools"), "messages", scrubber)

@@ -1,10 +1,13 @@
 """Checks a prompt. It goes to its provider, and must not make the provider reach anyone else."""
 
 import re
+from hashlib import sha256
 from typing import NamedTuple
 
+import msgspec
+
 from vyre_adapters.sessions.interface import ModelApi
-from vyre_kernel.contract import Invalid, Scrubber, from_json, limits
+from vyre_kernel.contract import Invalid, Scrubber, from_json, limits, to_json
 
 PROMPT_BYTES = 32 * limits.MIB  # The most that Anthropic takes.
 
@@ -33,6 +36,13 @@ _ADDRESS_ENDINGS = ("url", "uri", "urls", "uris")
 _MEDIA = re.compile(r"(file_?)?data|(image|audio|video|file|document)s?")
 _FREE_FORM = frozenset({"input_schema", "parameters", "schema", "arguments", "metadata"})
 
+# Each prompt repeats the last one's lists, so their items are known again by a digest.
+_REPEATED = ("tools", "system", "messages", "input")
+_MOST_PASSED = 50_000
+_passed: set[tuple[str, bytes]] = set()
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
 
 class Prompt(NamedTuple):
     model: str
@@ -42,24 +52,44 @@ class Prompt(NamedTuple):
 def checked(raw: bytes, route: str, scrubber: Scrubber) -> Prompt:
     """The prompt with known secrets replaced. Send this, not `raw`, which may parse otherwise."""
     try:
-        body = from_json(raw)
-        if not isinstance(body, dict) or not isinstance(model := body.get("model"), str):
+        body = {name: _field(name, value) for name, value in _fields(raw).items()}
+        if not isinstance(model := body.get("model"), str):
             raise Invalid("model: required")
         if len(model) > 200:
             raise Invalid("model: longer than 200 characters")
         if _SEARCHING_MODEL.search(model):
             raise Invalid(f"model: {model} reaches the web by itself, which Vyre does not allow.")
-        for name, value in body.items():
-            if (option := name.casefold()) == "model" != name:
-                raise Invalid("model: given twice")
-            if option in _REMOTE_OPTIONS and value not in (None, False, []):
-                raise Invalid(f"{option}: Vyre does not let a provider reach other services.")
-            _inspect(option, value)
         if route == "chat/completions" and body.get("stream"):
             body["stream_options"] = {"include_usage": True}
-        return Prompt(model, scrubber.encode(body)[1])
+        if scrubber.find(encoded := to_json(body)):
+            encoded = scrubber.encode(from_json(encoded))[1]
+        return Prompt(model, encoded)
     except (ValueError, RecursionError):
-        raise Invalid("The prompt is not valid JSON, or is nested too deeply.") from None
+        raise Invalid("The prompt is not a JSON object, or is nested too deeply.") from None
+
+
+def _field(name: str, raw: msgspec.Raw) -> object:
+    if name in _REPEATED and memoryview(raw)[0] == ord("["):
+        return [_item(name, item) for item in _items(raw)]
+    option, value = name.casefold(), from_json(raw)
+    if option == "model" != name:
+        raise Invalid("model: given twice")
+    if option in _REMOTE_OPTIONS and value not in (None, False, []):
+        raise Invalid(f"{option}: Vyre does not let a provider reach other services.")
+    _inspect(option, value)
+    return value
+
+
+def _item(name: str, raw: msgspec.Raw) -> object:
+    """Bytes pass as they are only once they have been inspected, and found to be our own JSON."""
+    if (key := (name, sha256(raw).digest())) in _passed:
+        return raw
+    _inspect(name, [item := from_json(raw)])
+    if to_json(item) == bytes(raw):
+        if len(_passed) >= _MOST_PASSED:
+            _passed.clear()
+        _passed.add(key)
+    return item
 
 
 def _inspect(name: str, value: object) -> None:

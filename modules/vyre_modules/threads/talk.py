@@ -55,6 +55,7 @@ async def enqueue(
         raise Limit(f"{QUEUED} messages wait in this chat, which is the limit.")
     message = work.scrubber.value({"id": new_id("m_"), "files": [], **message})
     turns = [new_id("turn_") for _ in to]
+    wake_on_commit(work, thread)  # Before the chat's readers, so the provider hears first.
     # In an idle chat, the asker's own commit also begins the first turn.
     begins = not waiting and tuple(asker) == work.chain.lasting.links
     for place, (turn, seat) in enumerate(zip(turns, to, strict=True)):
@@ -71,7 +72,6 @@ async def enqueue(
         journal.show_message(work, thread, message)
     if begins:
         await journal.start_turn(work, thread, turns[0], to[0])
-    wake_on_commit(work, thread)
     return turns
 
 
