@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
 from hashlib import sha256
@@ -14,6 +15,10 @@ from vyre_kernel.chain import Chain
 from vyre_kernel.values import new_id
 
 EVENTS = 1_000_000
+# A child's peak starts at its parent's, so a small parent stands in between.
+PEAK_OF = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"""
 
 
 def read_parse_and_hash(export: Path) -> None:
@@ -25,11 +30,11 @@ def read_parse_and_hash(export: Path) -> None:
 
 def run(daemon: Daemon, *words: object, into: Path = Path(os.devnull)) -> float:
     """Runs the CLI, and gives its peak memory in MB."""
+    command = [sys.executable, "-S", "-c", PEAK_OF, BIN / "vyre", *words]
     with into.open("wb") as out:
-        process = subprocess.Popen([BIN / "vyre", *words], env=daemon.environment, stdout=out)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return usage.ru_maxrss / 1000
+        done = subprocess.run(command, env=daemon.environment, stdout=out, stderr=subprocess.PIPE)
+    assert done.returncode == 0, done.stderr
+    return int(done.stderr.split()[-1]) / 1000
 
 
 def start_up(daemon: Daemon) -> float:
