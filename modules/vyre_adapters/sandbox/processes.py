@@ -106,6 +106,9 @@ async def end(process: Process) -> int:
     for stream in (process.stdout, process.stderr):
         if stream:
             await stream.read()
+    if process.stdin:  # Input that it never read keeps the pipe open a moment longer.
+        with suppress(OSError):
+            await asyncio.shield(process.stdin.wait_closed())
     return await process.wait()
 
 
