@@ -115,10 +115,20 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
+_MARK_LEAVING = """() => navigation.addEventListener("navigate", (event) => {
+  if (!event.destination.sameDocument && event.downloadRequest === null) {
+    document.documentElement.dataset.leaving = "";
+  }
+})"""
+
+
 def approve_in_dialog(page):
-    """Approves the call that a form has just made."""
+    """Approves the call that a form has just made, and waits until it has led where it leads."""
+    page.locator("#approval").wait_for()
+    page.evaluate(_MARK_LEAVING)
     press(page.locator("#approval"), "Approve")
     page.locator("#approval").wait_for(state="hidden")
+    page.locator("html[data-leaving], form[aria-busy]").first.wait_for(state="detached")
 
 
 def faults_of(page):
