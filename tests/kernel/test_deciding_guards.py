@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.kernel.test_remembered_decisions import NOTE, allowing, allows
-from vyre_kernel.authorize import Effect, Quorum, Verdict, authorize
+from vyre_kernel.authorize import Effect, Quorum, Verdict, authorize, has_room
 from vyre_kernel.call import Call
 from vyre_kernel.chain import Chain
 from vyre_kernel.errors import Invalid, Limit, NotFound
@@ -167,3 +167,8 @@ def test_the_log_is_told_why_an_agent_may_not_do_an_admin_act(paused, why):
     policy = allowing()
     policy.paused = paused
     assert authorize(policy, PERSON.then("agent:b"), Kind.ADMIN, [NOTE], 0).reason == why
+
+
+def test_a_meter_whose_parent_is_gone_still_counts_against_its_own_budget():
+    meter = Grant("g", "rule", frozenset({"read"}), "", budget=Allowance(5), parent="gone")
+    assert has_room(Policy(), meter, 5, 0) and not has_room(Policy(), meter, 6, 0)
