@@ -7,14 +7,19 @@ from vyre_door import set_up
 from vyre_kernel import limits
 from vyre_kernel.chain import Chain
 from vyre_kernel.entrance import SIGN_IN, code_hash
-from vyre_kernel.errors import Unauthenticated
+from vyre_kernel.errors import Conflict, Unauthenticated
 from vyre_kernel.identity import Principal, fingerprint
 from vyre_kernel.passkeys import Claim
-from vyre_kernel.roles import DEVICE
+from vyre_kernel.roles import DEVICE, OWNER
 from vyre_kernel.space import Space
 from vyre_kernel.store import Row
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, new_id
+
+_OWNERS_ONLY = (
+    "Vyre was restored from an older copy, so only an owner can sign in. Everybody else can once"
+    " an owner has checked who is in the team, and signed `vyre resume`."
+)
 
 
 class SignIn(NamedTuple):
@@ -86,6 +91,9 @@ class Ceremonies:
         return row
 
     async def _sign_in(self, work: Work, person: str, browser: Browser) -> str:
+        """Lost history may have removed this person or passkey, so an owner looks first."""
+        if self._space.access.recovered and OWNER not in self._identity.principals[person].roles:
+            raise Conflict(_OWNERS_ONLY)
         token, expires = secrets.token_urlsafe(32), work.now + limits.SIGN_IN_LIFE
         details = {"type": SIGN_IN, "expires": expires, "host": browser.host}
         device = Principal(new_id("device:"), browser.name, person, (DEVICE,), details, work.now)

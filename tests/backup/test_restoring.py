@@ -14,8 +14,9 @@ from types import SimpleNamespace
 import pyrage
 import pytest
 
-from tests.harness.callers import Caller
+from tests.harness.callers import Caller, Person
 from tests.harness.daemon import Daemon, eventually
+from tests.harness.team import code_works, invite, new_code
 from tests.trust.backups import download, members, packed, restored, set_up_backups
 from vyre_door.restore import restore
 from vyre_kernel.errors import CannotStart, Invalid
@@ -50,16 +51,16 @@ def old(tmp_path_factory):
     return SimpleNamespace(**locals())
 
 
-def restoring(home, content, key, rescue=None):
+def restoring(home, content, key, rescue=None, *lock_out):
     file = home.with_name("given.age")
     file.write_bytes(content)
     with file.open("rb") as source:
-        return restore(Home(home), source, key, rescue)
+        return restore(Home(home), source, key, rescue, lock_out)
 
 
-def refusal(tmp_path, content, key, rescue=None):
+def refusal(tmp_path, content, key, *owners):
     with pytest.raises((Invalid, CannotStart, OSError)) as refused:
-        restoring(tmp_path / "home", content, key, rescue)
+        restoring(tmp_path / "home", content, key, *owners)
     left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
     assert left == {"given.age", "home", "home/vyred.lock"}
     return str(refused.value)
@@ -224,3 +225,52 @@ def test_an_owner_gets_back_in_under_another_name_with_no_passkey_or_code(old, t
         options = post("/v1/auth/enrol/options", json={"code": code, "name": "Owner"}).json()
         back = post("/v1/auth/enrol", json={"code": code, "credential": passkey.create(options)})
         assert back.json()["person"] == old.owner.id
+
+
+def turned_away(person):
+    credential = person.passkey.sign(person.auth("login/options"))
+    reply = person.http.post("/v1/auth/login", json={"credential": credential})
+    assert reply.status_code >= 400 and "set-cookie" not in reply.headers
+    return reply.json()["error"]["message"]
+
+
+def test_nobody_who_was_removed_after_a_backup_gets_in_after_its_restore(daemon, owner, tmp_path):
+    former, gone, robbed = invite(owner, "owner", "Former"), invite(owner, "admin"), invite(owner)
+    owner.do("team.recover", person=former.id, sha256=new_code()[1])
+    key = set_up_backups(owner)
+    file = download(owner, tmp_path / "backup.age")
+    for person in (former, gone):
+        owner.do("team.remove", person=person.id)
+    daemon.stop()
+
+    with restored(tmp_path / "there", file, key, "--lock-out", "former") as there:
+        assert there.said["owners"] == ["Owner"]
+        there.port = daemon.port
+        there.start()
+        for person in (gone, robbed):
+            assert "only an owner can sign in" in turned_away(person)
+        with pytest.raises(AssertionError, match="only an owner can sign in"):
+            Person(there, gone.recovery_code, "Admin")
+        owner.sign_in()
+        assert "not one of your passkeys" in turned_away(former)
+        assert not code_works(owner, former.recovery_code)
+        assert owner.call("team.recoveries")["recoveries"] == []
+
+        for person in (former, gone):
+            owner.do("team.remove", person=person.id)
+        (stolen,) = owner.call("passkeys.list", person=robbed.id)["passkeys"]
+        owner.do("passkeys.remove", person=robbed.id, id=stolen["id"])
+        held = owner.ask("system.resume")
+        card = owner.call("gate.get", id=held["id"])["content"]
+        assert card["people"] == ["Member (member)", "Owner (owner)"]
+        owner.approve(held)
+
+        for person in (gone, robbed):
+            assert "not one of your passkeys" in turned_away(person)
+        assert Person(there, robbed.recovery_code, "Member").id == robbed.id
+
+
+def test_a_restore_locks_out_the_last_owner_only_with_a_way_back_in(old, tmp_path):
+    assert "nobody could sign in" in refusal(tmp_path, old.content, old.key, None, "Owner")
+    facts = restoring(tmp_path / "home", old.content, old.key, "Owner", "Owner")
+    assert facts["rescue_code"] and facts["passkey_hosts"] == []

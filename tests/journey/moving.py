@@ -46,8 +46,11 @@ def back_up_and_restore(week):
     for page in (week.owner, week.member, week.guest):
         visit(page)
         press(page, "Sign in with a passkey")
-        sees(page, "Agents are paused.")
+        sees(page, "Agents are paused." if page is week.owner else "only an owner can sign in")
     week.approved("resume")
+    for page in (week.member, week.guest):
+        press(page, "Sign in with a passkey")
+        page.get_by_role("button", name="Sign in with a passkey").wait_for(state="detached")
 
 
 def everything_still_works(week):

@@ -32,6 +32,9 @@ def test_two_requests_approved_together_do_not_remove_the_last_passkey(founder):
     assert (first["state"], last["state"]) == ("done", "held")
     assert "last passkey" in last["error"]["message"]
     assert founder.error("passkeys.remove", id=ids[1])["code"] == "not_found"
+    admin = invite(founder, "admin")
+    for tool, more in (("passkeys.list", {}), ("passkeys.remove", {"id": ids[1]})):
+        assert admin.error(tool, person=member.id, **more)["code"] == "not_found"
     phone.sign_in()
     credential = member.passkey.sign(member.auth("login/options"))
     assert member.http.post("/v1/auth/login", json={"credential": credential}).status_code == 403

@@ -54,13 +54,13 @@ def move(space, folder):
         assert owner.events()[: len(history)] == history
         assert "restored from a backup" in owner.events("log.epoch")[0]["data"]["why"]
         there.vyre("log", "verify")
-        space.member.sign_in()
-        busy = [f for f in space.member.call("files.list")["files"] if "busy" in f["name"]]
-        assert busy and all(fetch(space.member, f["id"]) == f["name"].encode() for f in busy)
 
         assert owner.call("gate.get", id=things["holds"]["mail"]["id"])["state"] == "unknown"
         assert space.assistant.error("shop.order", id="7")["code"] == "unavailable"
         owner.do("system.resume")
+        space.member.sign_in()
+        busy = [f for f in space.member.call("files.list")["files"] if "busy" in f["name"]]
+        assert busy and all(fetch(space.member, f["id"]) == f["name"].encode() for f in busy)
         space.assistant.call("shop.order", id="7")
         (order,) = (one for one in space.shop.requests if one.target == "/orders/7")
         assert order.headers["Authorization"] == "Bearer the-shop-token-0123"

@@ -6,11 +6,15 @@ from vyre.shell import calls, output, team
 
 app = typer.Typer(help="Manage your passkeys and your recovery code.")
 
+Whose = Annotated[
+    str | None, typer.Option(help="Someone else's, for owners.", autocompletion=team.names)
+]
+
 
 @app.command("list")
-def list_() -> None:
+def list_(person: Whose = None) -> None:
     """List your passkeys."""
-    found = calls.call("passkeys.list")
+    found = calls.call("passkeys.list", person=person and team.find(person))
     rows = [
         (
             one["id"],
@@ -47,9 +51,11 @@ def remove(
     passkey: Annotated[
         str, typer.Argument(autocompletion=calls.completer("passkeys.list", "passkeys", "id"))
     ],
+    person: Whose = None,
 ) -> None:
     """Remove a passkey, by its id."""
-    calls.act("passkeys.remove", "Removed the passkey.", id=passkey)
+    whose = person and team.find(person)
+    calls.act("passkeys.remove", "Removed the passkey.", id=passkey, person=whose)
 
 
 @app.command()

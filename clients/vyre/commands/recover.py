@@ -8,7 +8,7 @@ Recovering goes on from a data/ that is older than the log's head. If you have t
 put that back instead. What happened since this copy is lost, so Vyre starts a new, logged epoch:
   - Every browser is signed out.
   - Open requests become `unknown`, as they may have been sent. You settle each one.
-  - Agents stay paused until an owner signs `vyre resume`.
+  - Only owners can sign in, and agents stay paused, until an owner signs `vyre resume`.
   - Keys, passkeys and people removed since this copy are back. Remove them again first."""
 
 

@@ -144,7 +144,8 @@ async def pause(call: Call, args: Args) -> JsonObject:
 
 _AFTER_LOST_HISTORY = (
     "Part of the history was lost. Every key, link, passkey and person that was removed in it is"
-    " back: remove them again first. Agents and Flows may ask again for what was already sent."
+    " back: remove them again first. Once you sign, all of these people can sign in. Agents and"
+    " Flows may ask again for what was already sent."
 )
 
 
@@ -160,10 +161,11 @@ async def _prepare_resume(call: Call, args: Args) -> Content:
     if not call.use(Access).policy.paused:
         raise Conflict("Nothing is paused.")
     live, recovered = call.use(Identity).live, call.use(Access).recovered
+    people = (f"{one.name} ({one.roles[0].removeprefix('role:')})" for one in live("person"))
     return Resumption(
-        title="Let agents work again",
+        title="Let people sign in, and agents work again" if recovered else "Let agents work again",
         agents=sorted(agent.name for agent in live("agent")),
-        people=sorted(person.name for person in live("person")) if recovered else None,
+        people=sorted(people) if recovered else None,
         caution=_AFTER_LOST_HISTORY if recovered else None,
     )
 

@@ -1,4 +1,4 @@
-"""A person's own passkeys. No tool here takes a person, so nobody can add one to another."""
+"""A person's passkeys. Nobody can add one to another, but an owner can take one away."""
 
 from typing import Annotated
 
@@ -15,25 +15,41 @@ from vyre_kernel.contract import (
     Kind,
     NotFound,
     Passkeys,
+    Principal,
     iso_time,
     limits,
 )
-from vyre_modules.team.manifest import ME, Code, module
+from vyre_modules.team.manifest import ME, Code, Id, module
+from vyre_modules.team.roster import Roster, role_of
 
 MINUTES = 15
 MINUTES_TO_MOVE = 7 * 24 * 60
 
 
-class Mine(TypedDict):
+class Whose(Args):
+    person: Id | None = None
+    """For an owner: someone else's id."""
+
+
+async def _holder(call: Call, args: Whose) -> Principal:
+    roster = await Roster.read(call)
+    if args.person in (None, roster.caller.id):
+        return roster.caller
+    if role_of(roster.caller) != "owner":
+        raise NotFound("another person's passkeys")
+    return roster.find(args.person)
+
+
+class Listing(TypedDict):
     host: str
     passkeys: list[JsonObject]
 
 
 @module.tool(name="passkeys.list", kind=Kind.READ, resource=ME, person_only=True)
-async def list_(call: Call, args: Args) -> Mine:
+async def list_(call: Call, args: Whose) -> Listing:
     """List your passkeys. Only those for `host` work at the present address."""
-    passkeys = call.use(Passkeys)
-    return {"host": passkeys.host, "passkeys": await passkeys.of(call, call.chain.person)}
+    passkeys, holder = call.use(Passkeys), await _holder(call, args)
+    return {"host": passkeys.host, "passkeys": await passkeys.of(call, holder.id)}
 
 
 class NewPasskey(Code):
@@ -60,7 +76,7 @@ async def add(call: Call, content: Addition) -> JsonObject:
     return {"expires": iso_time(expires)}
 
 
-class OnePasskey(Args):
+class OnePasskey(Whose):
     id: Annotated[str, Field(max_length=1400)]  # WebAuthn allows 1,023 bytes.
 
 
@@ -69,29 +85,31 @@ class Removal(Content, OnePasskey):
     created: str
 
 
-async def _removable(call: Call, passkey: str) -> JsonObject:
-    passkeys = call.use(Passkeys)
-    mine = {one["id"]: one for one in await passkeys.of(call, call.chain.person)}
-    if (found := mine.pop(passkey, None)) is None:
+async def _removable(call: Call, args: OnePasskey) -> tuple[Principal, JsonObject]:
+    passkeys, holder = call.use(Passkeys), await _holder(call, args)
+    theirs = {one["id"]: one for one in await passkeys.of(call, holder.id)}
+    if (found := theirs.pop(args.id, None)) is None:
         raise NotFound("no such passkey")
-    if not any(one["host"] == passkeys.host for one in mine.values()):
+    is_last = not any(one["host"] == passkeys.host for one in theirs.values())
+    if is_last and holder.id == call.chain.person:
         raise Conflict(f"That is your last passkey for {passkeys.host}. Add another first.")
-    return found
+    return holder, found
 
 
 async def _prepare_removal(call: Call, args: OnePasskey) -> Removal:
-    found = await _removable(call, args.id)
-    title = "Remove one of your passkeys"
-    return Removal(title=title, id=args.id, host=found["host"], created=found["created"])
+    holder, found = await _removable(call, args)
+    whose = "your passkeys" if holder.id == call.chain.person else f"the passkeys of {holder.name}"
+    facts = {"host": found["host"], "created": found["created"], **dict(args)}
+    return Removal(title=f"Remove one of {whose}", **facts)
 
 
 @module.tool(
     name="passkeys.remove", kind=Kind.ADMIN, resource=ME, prepare=_prepare_removal, card="team"
 )
 async def remove(call: Call, content: Removal) -> JsonObject:
-    """Remove one of your passkeys, unless it is the last that works here."""
-    await _removable(call, content.id)
-    await call.use(Passkeys).remove(call, call.chain.person, content.id)
+    """Remove a passkey, unless it is the last of yours that works here."""
+    holder, _ = await _removable(call, content)
+    await call.use(Passkeys).remove(call, holder.id, content.id)
     return {}
 
 

@@ -1,14 +1,18 @@
 """Recovery by an owner. It is announced, and its code works only after a delay."""
 
+from collections.abc import AsyncIterator
+
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
+    Access,
     Args,
     Call,
     Conflict,
     Content,
     Entrance,
     Event,
+    Gateway,
     Identity,
     Jobs,
     JsonObject,
@@ -141,9 +145,19 @@ async def cancel_recoveries_with(call: Call, person: str) -> None:
         await _end(call, row["person"])
 
 
-async def _end(call: Call, person: str) -> None:
-    if await call.db.execute("DELETE FROM team_recoveries WHERE person = ? RETURNING 1", person):
-        await call.use(Jobs).cancel(call, person)
-        await call.use(Entrance).withdraw_codes(call, "rescue", person)
-        call.emit("recovery.cancelled", f"principals/{person}")
-        call.db.anchored = True
+@module.lifespan
+async def _end_after_lost_history(starting: ModuleWork) -> AsyncIterator[None]:
+    """It may have stopped a recovery, whose code would now work at once."""
+    if starting.use(Access).recovered:
+        async with starting.use(Gateway).work() as work:
+            for (person,) in await work.db.rows("SELECT person FROM team_recoveries"):
+                await _end(work, person)
+    yield
+
+
+async def _end(work: ModuleWork, person: str) -> None:
+    if await work.db.execute("DELETE FROM team_recoveries WHERE person = ? RETURNING 1", person):
+        await work.use(Jobs).cancel(work, person)
+        await work.use(Entrance).withdraw_codes(work, "rescue", person)
+        work.emit("recovery.cancelled", f"principals/{person}")
+        work.db.anchored = True
