@@ -117,16 +117,29 @@ def test_nobody_is_asked_to_sign_a_share_of_nothing(founder):
     kind = founder.call("records.define", name="Fences", fields=[{"name": "Name"}])["id"]
     flow = founder.call("flows.save", text="name: daily\nsteps: [value: 1]")["id"]
     task = founder.call("tasks.request", title="Paint", assignee="me")["id"]
+    workspace = founder.call("workspaces.add", project=project)["id"]
+    account = founder.do("providers.add", name="own", type="anthropic", key="a-dummy-key-0123")[
+        "id"
+    ]
+    agent = founder.do("agents.add", name="clerk", provider="vyre")["id"]
+    operations = {"count": {"kind": "read", "method": "GET", "path": "/count"}}
+    api = {"type": "http", "base_url": "https://api.example.com", "operations": operations}
+    founder.do("connections.add", name="stock", **api)
+    mailbox, stock = (one["resource"] for one in founder.call("connections.list")["connections"])
     before = founder.call("gate.list")["holds"]
     absent = ["projects/site", "records/Fences", "flows/daily", f"project/{project}", "vault/none"]
     absent += [f"{top}/x_{'0' * 24}" for top in ("files", "sites", "tasks", "goals", "threads")]
-    for resource in absent:
+    absent += ["agents/clerk", "agents/agent:0", "workspaces/w_0", "providers/accounts/a_0"]
+    absent += ["connections/mailbox", "connections/mail/c_0", "connections/http/c_0/count"]
+    for resource in (*absent, f"{stock}/none"):
         error = founder.error("team.share", to=member.id, resource=resource)
         assert error["message"].startswith("resource: "), resource
     invitee = {"name": "Client", "sha256": "0" * 64, "shares": [{"resource": "projects/site"}]}
     assert "there is no projects/site" in founder.error("team.invite", **invitee)["message"]
     assert founder.call("gate.list")["holds"] == before
-    for resource in (f"projects/{project}", f"records/{kind}", f"flows/{flow}", f"tasks/{task}"):
+    present = [f"projects/{project}", f"records/{kind}", f"flows/{flow}", f"tasks/{task}"]
+    present += [f"agents/{agent}", f"workspaces/{workspace}", f"providers/accounts/{account}"]
+    for resource in (*present, mailbox, stock, f"{stock}/count", "connections/mail"):
         founder.do("team.share", to=member.id, resource=resource)
 
 

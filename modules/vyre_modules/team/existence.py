@@ -19,10 +19,19 @@ async def check(call: Call, resource: str, field: str) -> None:
 
 
 async def _has(call: Call, kind: str, ids: list[str]) -> bool:
+    path = "/".join([kind, *ids])
     match kind:
+        case "connections":
+            found = await call.call("connections.list", {})
+            known = [one.get("resource", "") for one in found["connections"]]
+            operations = [tool.reach for tool in call.use(Toolbox).by_name.values()]
+            return any(f"{one}/".startswith(f"{path}/") for one in (*known, *operations))
         case "files":
             found = await call.call("files.get", {"id": ids[-1]})
-            return bool(found["resource"] == "/".join([kind, *ids]))
+            return bool(found["resource"] == path)
+        case "providers" if ids[0] == "accounts" and ids[1:]:
+            found = await call.call("providers.list", {})
+            return any(one["id"] == ids[1] for one in found["accounts"])
         case "records":
             found = await call.call("records.types", {"type": ids[0]})
             return any(one["id"] == ids[0] for one in found["types"])
@@ -31,6 +40,9 @@ async def _has(call: Call, kind: str, ids: list[str]) -> bool:
             return any(one["resource"] == f"sites/{ids[0]}" for one in found["sites"])
         case "vault":
             return bool(await call.call("vault.versions", {"name": ids[0]}))
+        case "workspaces":
+            found = await call.call("workspaces.list", {})
+            return any(one["id"] == ids[0] for one in found["workspaces"])
         case _ if kind in GETTERS:
             tool, argument = GETTERS[kind]
             return bool((await call.call(tool, {argument: ids[0]}))["id"] == ids[0])

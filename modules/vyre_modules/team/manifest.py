@@ -22,6 +22,7 @@ from vyre_kernel.contract import (
 
 # For a kind of resource: the tool that describes one, and the argument that takes its id.
 GETTERS = {
+    "agents": ("agents.get", "agent"),
     "flows": ("flows.get", "flow"),
     "goals": ("goals.get", "id"),
     "projects": ("projects.get", "project"),
@@ -33,7 +34,8 @@ module = Module(
     "team",
     services={About, Access, Entrance, Gateway, Identity, Jobs, Passkeys, Toolbox},
     calls={
-        *("files.get", "publish.list", "records.types", "vault.versions"),
+        *("connections.list", "files.get", "providers.list", "publish.list", "records.types"),
+        *("vault.versions", "workspaces.list"),
         *(tool for tool, _ in GETTERS.values()),
     },
     migrations=[
