@@ -47,6 +47,7 @@ class Scrubber:
         self._matchers: list[_Matcher] = []
         self._openings: dict[str, list[str]] = {}  # Each form, under each of its short beginnings.
         self._longest = 0
+        self.edition = 0  # Rises whenever the values change.
 
     def learn(self, *ranks: Iterable[tuple[str, str]]) -> None:
         """Replaces what is known with these (name, value) pairs.
@@ -58,6 +59,7 @@ class Scrubber:
         ]
         forms = [form for names in known for form in names]
         self._matchers = [_Matcher(names) for names in known if names]
+        self.edition += 1
         self._openings, self._longest = {}, max(map(len, forms), default=0)
         for form in map(bytes.decode, forms):
             for length in range(1, SECRET_MIN_LENGTH + 1):

@@ -22,6 +22,7 @@ from vyre_kernel.contract import (
 from vyre_modules.files import contents, tree
 from vyre_modules.files.manifest import module
 from vyre_modules.files.tree import BENEATH, Item, Name, Number, Place, the_item
+from vyre_modules.files.trigrams import Trigrams
 
 
 class NewFolder(Args):
@@ -203,5 +204,6 @@ async def erase(call: Call, erasure: Erasure) -> JsonObject:
     for (file,) in await call.db.execute(gone, resource):
         await call.use(Blobs).erase(call, f"files/{file}")
     await call.use(Access).revoke_under(call, resource)
+    call.db.on_commit(call.use(Trigrams).forget)
     call.emit("file.erased", resource, name=item["name"])
     return {}

@@ -29,7 +29,6 @@ from vyre_modules.files.manifest import FILE_BYTES, PREVIEW_BYTES, TEXT_BYTES, m
 from vyre_modules.files.tree import Item, Place, Versioned, the_item
 
 Offset = Annotated[int, Field(ge=0, le=FILE_BYTES)]
-_READ_AT_ONCE = 64
 _WORKSPACES = ((Kind.READ, "workspaces"), (Kind.READ, "projects"))
 
 
@@ -149,16 +148,6 @@ async def words_of(call: Call, version: Row) -> str | None:
     if version["words"] is None:
         return None
     return content.decode(await call.use(Blobs).read(call, version["words"], owner_of(version)))
-
-
-async def words_of_each(call: Call, versions: Sequence[Row]) -> AsyncIterator[str]:
-    """Empty for those that have none."""
-    for start in range(0, len(versions), _READ_AT_ONCE):
-        some = versions[start : start + _READ_AT_ONCE]
-        wanted = [(version["words"], owner_of(version)) for version in some if version["words"]]
-        stored = await call.use(Blobs).read_each(call, wanted)
-        for version in some:
-            yield (version["words"] and content.decode(await anext(stored))) or ""
 
 
 def refuse_sealed(item: Row, version: Row) -> None:

@@ -1,6 +1,5 @@
-"""Listing, describing and searching."""
+"""Listing and describing."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -20,11 +19,10 @@ from vyre_kernel.contract import (
     iso_time,
     to_json,
 )
-from vyre_modules.files import contents, tree
-from vyre_modules.files.manifest import LIST, NEW, SEARCHED_BYTES, SEARCHED_FILES, module
+from vyre_modules.files import tree
+from vyre_modules.files.manifest import LIST, NEW, module
 from vyre_modules.files.tree import ITEMS, ROWS, Item, Place, the_item
 
-_EXCERPT = 60  # Characters on each side of a match.
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -45,7 +43,7 @@ async def _the_folder(call: Call, args: Folder) -> Sequence[Need]:
     return [Need(Kind.READ, folder["resource"] if folder else LIST)]
 
 
-async def _listing(call: Call, args: Args) -> Sequence[Need]:
+async def listing(call: Call, args: Args) -> Sequence[Need]:
     return [Need(Kind.READ, LIST)]
 
 
@@ -89,7 +87,7 @@ async def list_(call: Call, args: Folder) -> JsonObject:
     }
 
 
-@module.tool(kind=Kind.READ, resource="files", needs=_listing)
+@module.tool(kind=Kind.READ, resource="files", needs=listing)
 async def shared(call: Call, args: Args) -> JsonObject:
     """List the folders and files of other people that you may see."""
     policy = call.use(Access).policy
@@ -116,27 +114,23 @@ async def get(call: Call, args: Item) -> JsonObject:
     return await _described(call, item) | {"versions": versions}
 
 
-async def _rows(call: Call, test: str, cursor: str, most: int) -> list[Row]:
-    seen = call.readable(ROWS)
-    return await call.db.rows(
-        f"{ITEMS} WHERE {test} AND id > ? AND {seen.sql} ORDER BY id LIMIT ?",
-        *(cursor, *seen.parameters, most + 1),
-    )
-
-
 async def _page(call: Call, test: str, args: Paged) -> tuple[list[Row], str | None]:
-    rows = await _rows(call, test, args.cursor, args.limit)
+    seen = call.readable(ROWS)
+    rows = await call.db.rows(
+        f"{ITEMS} WHERE {test} AND id > ? AND {seen.sql} ORDER BY id LIMIT ?",
+        *(args.cursor, *seen.parameters, args.limit + 1),
+    )
     return rows[: args.limit], rows[args.limit - 1]["id"] if rows[args.limit :] else None
 
 
-@module.tool(name="files.bin", kind=Kind.READ, resource="files", needs=_listing)
+@module.tool(name="files.bin", kind=Kind.READ, resource="files", needs=listing)
 async def bin_(call: Call, args: Paged) -> JsonObject:
     """List what is in the bin."""
     rows, cursor = await _page(call, "binned IS NOT NULL AND binned = id", args)
     return {"files": [tree.view(row) for row in rows], "cursor": cursor}
 
 
-@module.tool(kind=Kind.READ, resource="files", needs=_listing)
+@module.tool(kind=Kind.READ, resource="files", needs=listing)
 async def folders(call: Call, args: Paged) -> JsonObject:
     """List every folder that you may see, with its path."""
     rows, cursor = await _page(call, "NOT is_file AND binned IS NULL", args)
@@ -156,36 +150,3 @@ async def folders(call: Call, args: Paged) -> JsonObject:
         for row in rows
     ]
     return {"folders": sorted(found, key=lambda folder: folder["path"]), "cursor": cursor}
-
-
-class Search(Paged):
-    query: Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
-    """Words that must all be in the name or the text."""
-
-
-def _match(call: Call, name: str, text: str, words: list[str]) -> str | None:
-    """An excerpt, which is empty for a match by name alone. No vault value can be searched for."""
-    text = unicodedata.normalize("NFC", call.scrubber.text(text))
-    lowered, name = text.lower(), call.scrubber.text(name).lower()
-    if not all(word in name or word in lowered for word in words):
-        return None
-    if (place := max(map(lowered.find, words))) < 0:
-        return ""
-    return " ".join(text[max(place - _EXCERPT, 0) : place + 2 * _EXCERPT].split())
-
-
-@module.tool(kind=Kind.READ, resource="files", needs=_listing)
-async def search(call: Call, args: Search) -> JsonObject:
-    """Find files and folders by name and text. There may be more as long as there is a cursor."""
-    rows = await _rows(call, "binned IS NULL AND parent IS NOT NULL", args.cursor, SEARCHED_FILES)
-    words = unicodedata.normalize("NFC", args.query).lower().split()
-    found: list[JsonObject] = []
-    read, texts = 0, contents.words_of_each(call, rows)
-    for number, row in enumerate(rows):
-        if len(found) == args.limit or read > SEARCHED_BYTES or number == SEARCHED_FILES:
-            return {"files": found, "cursor": rows[number - 1]["id"]}
-        text = await anext(texts)
-        read += len(text)
-        if (excerpt := _match(call, row["name"], text, words)) is not None:
-            found.append(tree.view(row) | {"excerpt": excerpt})
-    return {"files": found, "cursor": None}

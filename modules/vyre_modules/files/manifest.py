@@ -4,6 +4,7 @@ from vyre_kernel.contract import (
     About,
     Access,
     Blobs,
+    Gateway,
     Identity,
     Jobs,
     Kind,
@@ -17,14 +18,14 @@ FILE_BYTES = 10 * 1024 * limits.MIB
 TEXT_BYTES = 4 * limits.MIB  # What is read, written and searched as text.
 PREVIEW_BYTES = 25 * limits.MIB
 DEPTH = 32
-SEARCHED_FILES, SEARCHED_BYTES = 2000, 32 * limits.MIB  # In one call. A cursor goes on.
+SEARCHED_FILES, SEARCHED_BYTES = 2000, 32 * limits.MIB  # Read in one call. A cursor goes on.
 LINK_DAYS = 366
 
 NEW, LIST = "files/new", "files/list"
 
 module = Module(
     "files",
-    services={About, Access, Blobs, Identity, Jobs, Seal},
+    services={About, Access, Blobs, Gateway, Identity, Jobs, Seal},
     calls={"gate.attachment", "workspaces.download", "workspaces.upload"},
     wording={
         "file.saved": "{who} saved version {version} of the file {name}.",

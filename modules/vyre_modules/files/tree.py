@@ -33,7 +33,8 @@ from vyre_modules.files.manifest import DEPTH, NEW
 _ID = re.compile("f_[0-9a-f]{24}")
 ROWS = Rows("files", "files.resource", {})
 # Each item, with its newest version if it is a file.
-ITEMS = "SELECT * FROM files LEFT JOIN file_versions ON file = id AND number = version"
+WITH_VERSION = "files LEFT JOIN file_versions ON file = id AND number = version"
+ITEMS = f"SELECT * FROM {WITH_VERSION}"
 # An item and all beneath it. Every id has one length, and "0" sorts right after "/".
 BENEATH = "resource >= ?1 AND resource < ?1 || '0'"
 
