@@ -11,6 +11,7 @@ def main(text: str) -> None:
     # Starting is nearly all imports, which define thousands of types of which few are used.
     gc.disable()
     BaseModel.model_config["defer_build"] = True
+    sys.modules["aiohttp"] = None  # type: ignore[assignment]  # An SDK loads it only if it can.
     from vyre_engine.server import Server
     from vyre_engine.settings import Settings
 

@@ -1,12 +1,12 @@
 """What the engine tells and asks the chat. Methods under `_vyre/` extend ACP."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from acp.connection import Connection
 from pydantic_ai.usage import RequestUsage
 
-Json = dict[str, Any]
+from vyre_engine.connection import Connection, Json
+
 Voice = Literal["agent_message_chunk", "agent_thought_chunk"]
 
 _OPTIONS = [
@@ -69,10 +69,7 @@ class Chat:
         await self._notify("session/update", update={"sessionUpdate": update, **fields})
 
     async def _notify(self, method: str, **params: object) -> None:
-        await self.connection.send_notification(method, {"sessionId": self.session, **params})
+        await self.connection.notify(method, {"sessionId": self.session, **params})
 
     async def _request(self, method: str, **params: object) -> Json:
-        reply: Json = await self.connection.send_request(
-            method, {"sessionId": self.session, **params}
-        )
-        return reply
+        return await self.connection.request(method, {"sessionId": self.session, **params})

@@ -3,19 +3,28 @@
 import asyncio
 import base64
 import os
+import ssl
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx2
-from acp import RequestError, schema, stdio_streams
-from acp.connection import Connection
 from pydantic_ai.exceptions import AgentRunError, UserError
 from pydantic_ai.messages import BinaryContent, UserContent
 
 from vyre_engine import limits, models
-from vyre_engine.chat import Chat, Json, Trouble
+from vyre_engine.chat import Chat, Trouble
+from vyre_engine.connection import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    Connection,
+    Json,
+    RequestError,
+)
 from vyre_engine.history import History
 from vyre_engine.replies import Replies
 from vyre_engine.settings import Settings
@@ -23,7 +32,6 @@ from vyre_engine.tools import Failed, Tool, commands, files
 from vyre_engine.tools.door import Door
 from vyre_engine.turn import Turn
 
-_INTERNAL_ERROR = -32603
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 _ABILITIES = {
     "loadSession": True,
@@ -52,6 +60,7 @@ class Server:
         self._settings = settings
         self._http = httpx2.AsyncClient(
             trust_env=False,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # All is plain HTTP: load no roots.
             timeout=limits.SILENCE_SECONDS,
             limits=httpx2.Limits(max_keepalive_connections=0),  # The daemon may have restarted.
         )
@@ -59,61 +68,58 @@ class Server:
         self._sessions: dict[str, Session] = {}
 
     async def serve(self) -> None:
-        reader, writer = await stdio_streams(limits.LINE_BYTES)
-        self._connection = Connection(self._handle, writer, reader, listening=False)
-        async with self._http, self._connection:
-            await self._connection.main_loop()
+        self._connection = await Connection.open()
+        async with self._http:
+            await self._connection.serve(self._handle)
 
-    async def _handle(self, method: str, params: Json | None, is_notification: bool) -> Json | None:
-        match method:
-            case "initialize":
+    async def _handle(self, method: str, params: Json) -> Json:
+        match method, params:
+            case "initialize", _:
                 return {"protocolVersion": 1, "agentCapabilities": _ABILITIES}
-            case "session/new":
+            case "session/new", {"cwd": str(folder), "mcpServers": list(servers)}:
                 id = str(uuid.uuid4())
-                self._open(id, schema.NewSessionRequest.model_validate(params), new=True)
+                self._open(id, folder, servers, new=True)
                 return {"sessionId": id}
-            case "session/load":
-                wanted = schema.LoadSessionRequest.model_validate(params)
-                self._open(wanted.session_id, wanted, new=False)
+            case "session/load", {
+                "sessionId": str(id),
+                "cwd": str(folder),
+                "mcpServers": list(servers),
+            }:
+                self._open(id, folder, servers, new=False)
                 return {}
-            case "session/prompt":
-                return await self._prompt(schema.PromptRequest.model_validate(params))
-            case "session/cancel":
-                session = self._session(schema.CancelNotification.model_validate(params).session_id)
-                if session.turn:
-                    session.turn.cancel()
-                return None
-        raise RequestError.method_not_found(method)
+            case "session/prompt", {"sessionId": str(id), "prompt": list(blocks)}:
+                return await self._prompt(self._session(id), blocks)
+            case "session/cancel", {"sessionId": str(id)}:
+                if turn := self._session(id).turn:
+                    turn.cancel()
+                return {}
+        raise RequestError(METHOD_NOT_FOUND, f"There is no {method} with such parameters.")
 
-    def _open(
-        self, id: str, wanted: schema.NewSessionRequest | schema.LoadSessionRequest, *, new: bool
-    ) -> None:
+    def _open(self, id: str, folder: str, servers: list[Json], *, new: bool) -> None:
         try:
             path = Path.home() / ".vyre-engine" / f"{uuid.UUID(id)}.jsonl"
             history = History.create(path) if new else History.load(path)
         except (OSError, ValueError) as error:
-            raise RequestError(_INTERNAL_ERROR, f"The conversation is unusable: {error}") from None
-        os.chdir(wanted.cwd)
-        servers = [one for one in wanted.mcp_servers or () if isinstance(one, schema.HttpMcpServer)]
-        doors = [Door(self._http, server.url) for server in servers]
+            raise RequestError(INTERNAL_ERROR, f"The conversation is unusable: {error}") from None
+        os.chdir(folder)
+        doors = [Door(self._http, one["url"]) for one in servers if one.get("type") == "http"]
         self._sessions[id] = Session(Chat(self._connection, id), history, doors)
 
     def _session(self, id: str) -> Session:
         if id not in self._sessions:
-            raise RequestError.invalid_params({"message": "sessionId: no such session"})
+            raise RequestError(INVALID_PARAMS, "sessionId: no such session")
         return self._sessions[id]
 
-    async def _prompt(self, request: schema.PromptRequest) -> Json:
-        session = self._session(request.session_id)
+    async def _prompt(self, session: Session, blocks: list[Json]) -> Json:
         if session.turn:
-            raise RequestError.invalid_request({"message": "A turn is under way."})
-        session.history.begin_turn(_content(request))
+            raise RequestError(INVALID_REQUEST, "A turn is under way.")
+        session.history.begin_turn(list(_content(blocks)))
         session.turn = turn = asyncio.create_task(self._take_turn(session))
         try:
             await asyncio.wait([turn])
             return {"stopReason": "cancelled"} if turn.cancelled() else turn.result()
         except (Trouble, AgentRunError, UserError, OSError) as error:
-            raise RequestError(_INTERNAL_ERROR, str(error)) from None
+            raise RequestError(INTERNAL_ERROR, str(error)) from None
         finally:
             turn.cancel()
             session.turn = None
@@ -147,13 +153,12 @@ async def _vyres_tools(session: Session) -> list[Tool]:
         return []
 
 
-def _content(request: schema.PromptRequest) -> list[UserContent]:
-    content: list[UserContent] = []
-    for block in request.prompt:
-        if isinstance(block, schema.TextContentBlock):
-            content.append(block.text or "[No text.]")
-        elif isinstance(block, schema.ImageContentBlock):
-            content.append(BinaryContent(base64.b64decode(block.data), media_type=block.mime_type))
-        elif isinstance(block, schema.ResourceContentBlock):
-            content.append(block.uri)
-    return content
+def _content(blocks: list[Json]) -> Iterator[UserContent]:
+    for block in blocks:
+        match block:
+            case {"type": "text", "text": str(text)}:
+                yield text or "[No text.]"
+            case {"type": "image", "data": str(data), "mimeType": str(media_type)}:
+                yield BinaryContent(base64.b64decode(data), media_type=media_type)
+            case {"type": "resource_link", "uri": str(uri)}:
+                yield uri

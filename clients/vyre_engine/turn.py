@@ -15,7 +15,8 @@ from pydantic_ai.messages import (
 )
 
 from vyre_engine import limits
-from vyre_engine.chat import Chat, Json, Trouble
+from vyre_engine.chat import Chat, Trouble
+from vyre_engine.connection import Json
 from vyre_engine.history import History
 from vyre_engine.replies import Replies
 from vyre_engine.tools import Arguments, Failed, Output, Result, Tool, tool

@@ -10,7 +10,7 @@ from pydantic_ai.messages import BinaryContent
 from pydantic_ai.tools import ToolDefinition
 
 from vyre_engine import limits
-from vyre_engine.chat import Json
+from vyre_engine.connection import Json
 
 Kind = Literal["execute", "read", "edit", "search", "vyre", "question", "agent"]
 Result = str | BinaryContent

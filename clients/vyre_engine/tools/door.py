@@ -7,7 +7,7 @@ from functools import partial
 
 import httpx2
 
-from vyre_engine.chat import Json
+from vyre_engine.connection import Json
 from vyre_engine.tools import Failed, Output, Tool, define
 
 _HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-06-18"}

@@ -25,7 +25,7 @@ _PACKAGE = "vyre_engine"
 
 
 def installed() -> bool:
-    return all(map(find_spec, ("acp", "anthropic", "openai", "pydantic_ai")))
+    return all(map(find_spec, ("anthropic", "openai", "pydantic_ai")))
 
 
 def launch(spec: SessionSpec) -> tuple[dict[str, Path], list[str]]:
