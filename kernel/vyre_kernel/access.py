@@ -12,7 +12,7 @@ from vyre_kernel.grants import Grant, Policy, fits
 from vyre_kernel.notifier import Notifier
 from vyre_kernel.store import Statement, Store
 from vyre_kernel.transaction import Work
-from vyre_kernel.values import from_json, to_json
+from vyre_kernel.values import from_json, new_id, to_json
 
 _SPEND = "REPLACE INTO spending VALUES (?, ?, ?, ?)"
 
@@ -49,6 +49,10 @@ class Access:
         )
         work.emit("grant.added", f"grants/{grant.id}", grant=from_json(body))
         work.db.on_commit(partial(self.policy.add, grant))
+
+    async def give(self, work: Work, subject: str, actions: Iterable[str], resource: str) -> None:
+        """Stores a grant that has no terms. `Kind` itself stands for every action."""
+        await self.grant(work, Grant(new_id("g_"), subject, frozenset(map(str, actions)), resource))
 
     async def revoke(self, work: Work, grants: Iterable[str]) -> None:
         """Removes these grants, and all that were delegated from them."""

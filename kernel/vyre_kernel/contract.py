@@ -8,7 +8,7 @@ from vyre_kernel.authorize import Effect, Quorum
 from vyre_kernel.blobs import FREE_BYTES, Blobs, Staged
 from vyre_kernel.call import Call, ModuleWork, Reply
 from vyre_kernel.chain import Chain
-from vyre_kernel.egress import Egress, Permit, is_address
+from vyre_kernel.egress import Egress, Permit, is_address, is_evident
 from vyre_kernel.entrance import Entrance
 from vyre_kernel.errors import (
     Conflict,
@@ -51,7 +51,21 @@ from vyre_kernel.passkeys import Passkeys
 from vyre_kernel.rules import Rules, Ruling
 from vyre_kernel.scrub import Scrubber, placeholder
 from vyre_kernel.seal import Seal
-from vyre_kernel.shapes import ANY_HOST, Args, Content, Host, Line, Route, Secret, invalid
+from vyre_kernel.shapes import (
+    ANY_HOST,
+    MASKED,
+    AgentName,
+    Args,
+    Content,
+    Fingerprint,
+    Host,
+    Id,
+    Line,
+    Route,
+    Secret,
+    Sha256,
+    invalid,
+)
 from vyre_kernel.snapshots import Snapshots
 from vyre_kernel.space import About
 from vyre_kernel.states import OPEN as OPEN_STATES
@@ -61,7 +75,7 @@ from vyre_kernel.subscriptions import Event
 from vyre_kernel.tool_lists import SHARE, ToolLists
 from vyre_kernel.tools import After, Download, Input, Stream, Tool, Toolbox, filtered
 from vyre_kernel.transaction import Work
-from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, to_json
+from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, paged, to_json
 from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, NewVersion, Vault
 from vyre_kernel.visibility import Rows, Where
 from vyre_kernel.vitals import Figure, Tally, Vitals

@@ -25,9 +25,7 @@ class Permit:
     def __init__(self, call: "Call", route: Route, vault: Vault, signed_host: bool = True) -> None:
         self._call, self._route, self._vault = call, route, vault
         self._used = False
-        # Whoever signs an address, or localhost, can see where it leads. A name may lead anywhere.
-        evident = signed_host and (route.host == "localhost" or is_address(route.host))
-        self.private = route.private or evident
+        self.private = route.private or (signed_host and is_evident(route.host))
         # Whether the host may turn out to be at an address. Connect to no other.
         self.admits: Callable[[str], bool] = is_address if self.private else is_public
         self.scrubber: Scrubber = call.scrubber
@@ -114,6 +112,11 @@ def is_public(address: str) -> bool:
         translated = ipaddress.IPv4Address(found.packed[12:]) if found in _NAT64 else None
         found = found.ipv4_mapped or found.sixtofour or translated or found
     return found.is_global and not found.is_multicast
+
+
+def is_evident(host: str) -> bool:
+    """Whoever signs an address, or localhost, can see where it leads. A name may lead anywhere."""
+    return host == "localhost" or is_address(host)
 
 
 def is_address(host: str) -> bool:

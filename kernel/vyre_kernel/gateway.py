@@ -31,6 +31,14 @@ class Gateway:
         """For `async with`: a transaction of its own. Never open one while holding the writer."""
         return ModuleWork(self._space, self._module, self._space.transaction(writable), chain)
 
+    def work_for(self, call: Work) -> ModuleWork:
+        """The same for a read or a draft that must store something, under its own decision."""
+        db = self._space.transaction(True)
+        return ModuleWork(self._space, self._module, db, call.chain, call.decision)
+
+    def now(self) -> int:
+        return self._space.clock()
+
     def within(self, work: Work, chain: Chain) -> ModuleWork:
         """The transaction that `along` is handed, as this module's own work for `chain`."""
         return ModuleWork(self._space, self._module, work.db, chain, work.decision)

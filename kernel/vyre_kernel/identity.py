@@ -35,6 +35,10 @@ class Principal(NamedTuple):
             return Chain((self.id,))
         return Chain((self.id, self.person) if self.kind == "device" else (self.person, self.id))
 
+    def answers_to(self, given: str) -> bool:
+        """Whether that is its id, or its name in any case."""
+        return given == self.id or given.casefold() == self.name.casefold()
+
 
 class _Credential(NamedTuple):
     kind: str

@@ -84,13 +84,21 @@ def _long_enough(value: str) -> str:
     return value
 
 
+# On an argument: the log gets these words in place of its value.
+MASKED = PlainSerializer(lambda value: "(secret)", return_type=str)
+
+Id = Annotated[str, Field(min_length=1, max_length=100)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+# The SHA-256 of a secret, as the client that keeps the secret worked it out.
+Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
+AgentName = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9_. -]{0,62}[A-Za-z0-9])?$")]
 Host = Annotated[str, Field(max_length=260), AfterValidator(_host)]
 Line = Annotated[str, AfterValidator(_one_line)]
 Secret = Annotated[
     str,
     Field(max_length=16 * KIB, json_schema_extra={"writeOnly": True}),
     AfterValidator(_long_enough),
-    PlainSerializer(lambda value: "(secret)", return_type=str),
+    MASKED,
 ]
 
 

@@ -39,10 +39,11 @@ class Transaction:
     async def rows(self, sql: str, *parameters: object) -> list[Row]:
         if not self.writable:
             return await self._store.read(sql, parameters)
-        await self._take_writer()
+        await self.take_writer()
         return await self._store.change(sql, parameters)
 
-    async def _take_writer(self) -> None:
+    async def take_writer(self) -> None:
+        """From here on no other work commits, so what is in memory stays as it is."""
         if not self.writing:
             await self._store.begin()
             self.writing = True
@@ -56,7 +57,7 @@ class Transaction:
         """`rows`, for a few that an index finds. It reads on the event loop, so never scan."""
         if not self.writable:
             return self._store.peek(sql, parameters)
-        await self._take_writer()
+        await self.take_writer()
         return await self._store.run_briefly(sql, parameters)
 
     async def execute(self, sql: str, *parameters: object) -> list[Row]:

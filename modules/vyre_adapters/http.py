@@ -13,7 +13,16 @@ from urllib.parse import urlencode
 from vyre_adapters.network import Admits
 from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_adapters.web_addresses import destination_of, secure_address
-from vyre_kernel.contract import JsonObject, Permit, Refused, Scrubber, Upstream, VyreError, limits
+from vyre_kernel.contract import (
+    JsonObject,
+    ModuleWork,
+    Permit,
+    Refused,
+    Scrubber,
+    Upstream,
+    VyreError,
+    limits,
+)
 
 if TYPE_CHECKING:
     from vyre_adapters.http_pool import Pool
@@ -89,8 +98,6 @@ def _bound(raw: bytearray, most_bytes: int) -> None:
 
 
 class HttpClient:
-    """For a module's lifespan: `async with HttpClient() as client: yield client`."""
-
     def __init__(self) -> None:
         self._pools: dict[tuple[Admits, bool], Pool] = {}
 
@@ -168,6 +175,12 @@ class HttpClient:
 
             self._pools[key] = Pool(*key)
         return self._pools[key]
+
+
+async def lasting_client(work: ModuleWork) -> AsyncIterator[HttpClient]:
+    """After `module.lifespan(lasting_client)`, the module's tools get it by `call.use`."""
+    async with HttpClient() as client:
+        yield client
 
 
 def _filled(permit: Permit, login: Login) -> dict[str, str]:

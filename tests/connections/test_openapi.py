@@ -78,7 +78,7 @@ def test_references_that_multiply_stay_small(founder):
         (b"\x89PNG\xff", "UTF-8"),
         (with_body({"$ref": "#/schemas/a"}, a={"$ref": "#/schemas/a"}), "circle"),
         (with_body({"$ref": "#/nothing"}), "points at nothing"),
-        (b" " * (25 << 20), "24 MiB"),
+        (b" " * (25 << 20), "24 MB"),
     ],
     ids=range(10),
 )

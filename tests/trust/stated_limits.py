@@ -178,7 +178,7 @@ CASES = {
     "backup": [long("over 200 folders deep", "left out", "200 deep", far.backup_of_deep_folders)],
     "chats": [
         long("50 waiting", "limit", "50 messages", far.waiting_messages),
-        long("32 MB", "refused", "33,554,432", far.prompt),
+        long("32 MB", "refused", "32 MB", far.prompt),
         long("16 for each", "limit", "16 terminals", far.terminals),
         Case(
             "500,000 characters",
@@ -235,9 +235,9 @@ CASES = {
         ),
         Case("Version 3", "invalid", "Swagger 2", lambda s: a.openapi(s, "swagger: '2.0'")),
         Case(
-            "24 MiB",
+            "24 MB",
             "too_large",
-            "24 MiB",
+            "24 MB",
             lambda s: s.endless(uploading("connections.read_openapi", name="a"), 24 * MIB),
         ),
         Case(
@@ -445,9 +445,9 @@ CASES = {
     ],
     "importing": [
         Case(
-            "64 MiB",
+            "64 MB",
             "too_large",
-            "64 MiB",
+            "64 MB",
             lambda s: s.endless(uploading("records.import", name="A"), 64 * MIB),
         ),
         long("1,000,000 rows", "too_large", "1,000,000", lambda s: a.table(s, b"a\n" * 1_000_100)),

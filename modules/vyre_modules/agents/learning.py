@@ -8,6 +8,7 @@ from pydantic import Field
 from vyre_kernel.contract import (
     Args,
     Call,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -23,7 +24,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.agents import manage, roster
 from vyre_modules.agents.manifest import ITSELF, module
-from vyre_modules.agents.roster import Agent, Id, OneAgent
+from vyre_modules.agents.roster import Agent, OneAgent
 
 NOTE_CHARACTERS = 20_000  # In all, for each person. Every job is told them: about 5,000 tokens.
 NOTES = 100

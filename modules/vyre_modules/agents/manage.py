@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -30,7 +31,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.agents import roster
 from vyre_modules.agents.manifest import module
-from vyre_modules.agents.roster import Agent, Id, OneAgent, Settings, the_agent
+from vyre_modules.agents.roster import Agent, OneAgent, Settings, the_agent
 
 # With these an agent does a job. Each touches only its own work.
 ALWAYS = (

@@ -7,6 +7,7 @@ from pydantic import Field
 from vyre_kernel.contract import (
     Args,
     Call,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -107,7 +108,7 @@ async def versions(call: Call, args: Before) -> JsonObject:
 
 
 class Briefing(OneAgent):
-    asker: list[roster.Id] = []
+    asker: list[Id] = []
     """The whole chain that the agent will work for, if it is longer than the caller's."""
 
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from vyre_kernel.contract import (
     Args,
     Call,
+    Id,
     Identity,
     JsonObject,
     Line,
@@ -20,7 +21,6 @@ from vyre_kernel.contract import (
     roles,
 )
 
-Id = Annotated[str, Field(min_length=1, max_length=100)]
 Handle = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,29}$"), AfterValidator(str.lower)]
 # A browser and Windows end lines with CRLF, which would show every line as changed.
 Markdown = Annotated[

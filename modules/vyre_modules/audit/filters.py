@@ -87,7 +87,7 @@ def _links(call: Call, field: str, given: str, kinds: tuple[str, ...]) -> list[s
     found = [
         f"link {known.id}"
         for known in call.use(Identity).principals.values()
-        if known.kind in kinds and (known.id == name or known.name.casefold() == name.casefold())
+        if known.kind in kinds and known.answers_to(name)
     ]
     if not found and reads_all(call):  # Others are not told who exists.
         raise Invalid(f"{field}: no {field} has ever had that name or id")

@@ -21,6 +21,7 @@ from vyre_kernel.contract import (
     Stream,
     from_json,
     limits,
+    paged,
 )
 from vyre_modules.audit.filters import Filter, reads_all
 from vyre_modules.audit.index import END, Index, Query
@@ -67,8 +68,8 @@ async def list_(call: Call, args: Paging) -> Events:
     size, query = call.use(Log).size, await args.shown(call)
     query = replace(query, before=min(query.before, int(args.cursor or END), size + 1))
     seqs = await call.use(Index).find(query, args.limit + 1, newest=True)
-    events = (await views(call, seqs[: args.limit]))[::-1]
-    cursor = str(events[-1]["seq"]) if len(seqs) > args.limit else None
+    page, cursor = paged(seqs, args.limit, str)
+    events = (await views(call, page))[::-1]
     return {"events": events, "cursor": cursor, "size": size}
 
 

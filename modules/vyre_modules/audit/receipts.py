@@ -2,9 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated
-
-from pydantic import Field
 
 from vyre_adapters.content import once
 from vyre_kernel.contract import (
@@ -14,6 +11,7 @@ from vyre_kernel.contract import (
     Download,
     Event,
     Holds,
+    Id,
     JsonObject,
     Kind,
     Log,
@@ -28,7 +26,7 @@ _FIRST_OF_AN_APPROVAL = 5  # Its proof comes before the events of the holds that
 
 
 class OneHold(Args):
-    id: Annotated[str, Field(max_length=100)]
+    id: Id
     """The request's id."""
 
 

@@ -156,7 +156,7 @@ async def _access(call: Call, since: int, until: int) -> list[Access]:
             "who": spell["who"],
             "access": spell["access"],
             "since": iso_time(spell["since"]),
-            "until": iso_time(spell["until"]) if spell["until"] else None,
+            "until": iso_time(spell["until"]),
         }
         for spell in sorted(spells, key=lambda spell: (spell["who"].casefold(), spell["since"]))
         if spell["since"] < until and (spell["until"] or until) >= since

@@ -156,8 +156,7 @@ async def download(call: Call, args: Args) -> Download:
     async def produce() -> None:
         async with call.use(Maker).working():
             done = await _attempt(call, entry, recipient, lambda: nullcontext(hand_over))
-            async with gateway.work(call.chain) as work:
-                work.decision = call.decision
+            async with gateway.work_for(call) as work:
                 await _record(work, call.now, done)
         entry.update(done)
 
@@ -214,8 +213,7 @@ async def store(call: Call, args: Wanted) -> After:
             removed: list[str] = []
             if "error" not in done:
                 removed = await _make_way(reading, file, plan["keep"], whole=not done["skipped"])
-            async with gateway.work(call.chain) as work:
-                work.decision = call.decision
+            async with gateway.work_for(call) as work:
                 await _record(work, reading.now, done)
                 for old in removed:
                     await work.db.execute("UPDATE backups SET file = NULL WHERE file = ?", old)

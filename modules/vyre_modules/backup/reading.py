@@ -56,7 +56,7 @@ async def status(call: Call, args: Args) -> Status:
     return {
         "configured": plan is not None,
         "plan": _describe(call, plan) if plan else None,
-        "newest": iso_time(newest) if newest else None,
+        "newest": iso_time(newest),
         "trouble": _trouble(call, plan, rows) if plan and plan["due"] else None,
         "written": written,
         "backups": [_view(row) for row in rows],
@@ -75,7 +75,7 @@ def _describe(call: Call, plan: Row) -> JsonObject:
         **{name: plan[name] for name in Wishes.model_fields},
         "folder": str(folder_of(call, plan["folder"])),
         "in_home": plan["folder"] is None,
-        "next": plan["due"] and iso_time(plan["due"]),
+        "next": iso_time(plan["due"]),
     }
 
 

@@ -12,7 +12,6 @@ from vyre_kernel.contract import (
     Call,
     Content,
     Event,
-    Grant,
     Invalid,
     JsonObject,
     Kind,
@@ -21,7 +20,6 @@ from vyre_kernel.contract import (
     NewVersion,
     NotFound,
     Vault,
-    new_id,
 )
 from vyre_modules.connections import addresses
 from vyre_modules.connections.catalogue import Secrets
@@ -101,7 +99,7 @@ async def _prepare_link(call: Call, args: NewLink) -> Link:
 async def link(call: Call, content: Link) -> JsonObject:
     """Link your own account to a connection, or reconnect one whose login has expired."""
     directory, vault, person = call.use(Directory), call.use(Vault), call.chain.person
-    await call.db.rows("SELECT 1")  # With the writer held, what is in memory stays as it is.
+    await call.db.take_writer()
     connection = directory.unchanged(content.connection)
     account_id, secrets = connection.account_id(person), []
     for name, blob in (content.sealed_values or {}).items():
@@ -119,8 +117,7 @@ async def link(call: Call, content: Link) -> JsonObject:
     if connection.personal:
         await call.use(Access).revoke_under(call, own_events(account_id))
     if account.details.get("watch"):  # So that the person's Flows see its events.
-        own = Grant(new_id("g_"), person, frozenset({Kind.READ.value}), own_events(account_id))
-        await call.use(Access).grant(call, own)
+        await call.use(Access).give(call, person, [Kind.READ], own_events(account_id))
     call.emit("account.linked", f"accounts/{account_id}", connection=connection.settings.name)
     return {"sign_in": page_of(call, connection)} if content.sign_in_at else {}
 

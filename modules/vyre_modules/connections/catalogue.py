@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from pydantic import Field, TypeAdapter
 
-from vyre_adapters.http import HttpClient
+from vyre_adapters.http import lasting_client
 from vyre_kernel.contract import SECRET_NAME, Args, Call, ModuleWork, Secret, Tool, Toolbox
 from vyre_modules.connections import mail, mcp_operations, operations, reading, search
 from vyre_modules.connections.directory import Account, Connection, Directory
@@ -102,7 +102,4 @@ async def load(work: ModuleWork) -> AsyncIterator[Directory]:
     yield directory
 
 
-@module.lifespan
-async def reach_out(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    async with HttpClient() as client:
-        yield client
+module.lifespan(lasting_client)

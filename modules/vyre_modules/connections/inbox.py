@@ -13,7 +13,7 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from vyre_kernel.contract import About, Args, Call, Kind, Refused, iso_time
+from vyre_kernel.contract import About, Args, Call, Kind, Refused, iso_time, paged
 from vyre_modules.connections.manifest import module
 
 
@@ -67,11 +67,8 @@ def _page(folder: Path, paging: Paging) -> Messages:
     files = [file for part in parts for file in os.scandir(part)]
     places = {f"{file.stat().st_mtime_ns:020}/{file.name}": file.path for file in files}
     older = (place for place in places if paging.cursor is None or place < paging.cursor)
-    page = heapq.nlargest(paging.limit + 1, older)
-    return {
-        "messages": [_read(Path(places[place])) for place in page[: paging.limit]],
-        "cursor": page[-2] if len(page) > paging.limit else None,
-    }
+    page, cursor = paged(heapq.nlargest(paging.limit + 1, older), paging.limit, str)
+    return {"messages": [_read(Path(places[place])) for place in page], "cursor": cursor}
 
 
 def _read(file: Path) -> Message:

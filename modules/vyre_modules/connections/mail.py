@@ -15,12 +15,14 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Egress,
+    Id,
     Invalid,
     JsonObject,
     Kind,
     Line,
     Need,
     NotFound,
+    Sha256,
     TooLarge,
     limits,
 )
@@ -67,7 +69,7 @@ class Attachment(Args):
 class StoredFile(Args):
     file: Annotated[str, Field(max_length=4096)]
     """Its id in Files."""
-    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    sha256: Sha256
     """The hash of the version to send, as Files gives it."""
 
 
@@ -81,7 +83,7 @@ AnyAttachment = Annotated[Attachment | StoredFile, BeforeValidator(_stored_or_gi
 
 
 class Via(Args):
-    via: Annotated[str, Field(max_length=100)]
+    via: Id
     """The connection to send through. connections.list names them; `mailbox` is for practice."""
 
 

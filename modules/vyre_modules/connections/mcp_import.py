@@ -5,9 +5,10 @@ import re
 import unicodedata
 from typing import Annotated
 
-from pydantic import Field, PlainSerializer, ValidationError
+from pydantic import Field, ValidationError
 
 from vyre_kernel.contract import (
+    MASKED,
     Args,
     Call,
     Invalid,
@@ -34,7 +35,7 @@ _BEYOND = ("envFile", "headersHelper")
 
 
 class File(Args):
-    text: Annotated[str, Field(max_length=limits.MIB), PlainSerializer(lambda text: "(secret)")]
+    text: Annotated[str, Field(max_length=limits.MIB), MASKED]
     """The file's content. It is never logged."""
 
 

@@ -123,11 +123,10 @@ async def inspect(call: Call, args: Look) -> JsonObject:
     if args.only_look:
         return {}
     if said := _said(settings, link, _unpinned(settings)):
-        async with call.use(Gateway).work(call.chain) as work:
-            work.decision = call.decision
+        async with call.use(Gateway).work_for(call) as work:
             await _pin(work, connection.pinned(), said, replacing=None)
     await _report_changes(call, args.name, link)
-    link.looked = call.use(Gateway).work().now
+    link.looked = call.use(Gateway).now()
     return {}
 
 

@@ -153,8 +153,7 @@ async def _keep_secret(call: Call, name: str, secret: object, token_url: str) ->
     if not isinstance(secret, str) or not limits.SECRET_MIN_LENGTH <= len(secret) <= limits.KIB:
         raise Upstream("The sign-in service gave a client secret that cannot be used.")
     stored = f"{name}-client-{secrets.token_hex(3)}"
-    async with call.use(Gateway).work(call.chain) as work:
-        work.decision = call.decision
+    async with call.use(Gateway).work_for(call) as work:
         await work.use(Vault).put(work, stored, secret, [destination_of(token_url)[0]], None)
     return placeholder(stored)
 

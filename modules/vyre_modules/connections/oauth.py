@@ -14,9 +14,10 @@ from typing import Annotated, NamedTuple
 from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
-from pydantic import Field, PlainSerializer
+from pydantic import Field
 
 from vyre_kernel.contract import (
+    MASKED,
     About,
     Args,
     Call,
@@ -132,7 +133,7 @@ async def unfinished(call: Call, args: Args) -> JsonObject:
     }
 
 
-_Unlogged = Annotated[str, Field(max_length=8000), PlainSerializer(lambda value: "(secret)")]
+_Unlogged = Annotated[str, Field(max_length=8000), MASKED]
 
 
 class Answer(OneConnection):
@@ -162,9 +163,8 @@ async def finish(call: Call, args: Answer) -> JsonObject:
         "code_verifier": begun.verifier,
     }
     given = await tokens.fetch(call, connection, grant)
-    async with call.use(Gateway).work(call.chain) as work:
-        work.decision = call.decision
-        await work.db.rows("SELECT 1")  # With the writer held, what is in memory stays as it is.
+    async with call.use(Gateway).work_for(call) as work:
+        await work.db.take_writer()
         call.use(Directory).unchanged(connection.pinned())
         account = replace(_signed_for(call, connection), may_sign_in=False)
         await work.use(Vault).remove_own(work, account.id)
@@ -244,9 +244,8 @@ async def renew(call: Call, args: OneConnection) -> JsonObject:
     if vault.version(f"{account.id}/{REFRESH}"):
         with suppress(tokens.Ended):
             given = await tokens.fetch(call, connection, {"grant_type": "refresh_token"})
-    async with gateway.work(call.chain) as work:
-        work.decision = call.decision
-        await work.db.rows("SELECT 1")  # With the writer held, what is in memory stays as it is.
+    async with gateway.work_for(call) as work:
+        await work.db.take_writer()
         if account.id not in directory.accounts:
             raise NotFound("unlinked while it was being renewed")
         if used != vault.version(f"{account.id}/{ACCESS}"):  # Its person has signed in again.

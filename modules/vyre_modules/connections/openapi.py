@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field, ValidationError
 
+from vyre_adapters.content import whole
 from vyre_adapters.http import FORM
 from vyre_kernel.contract import (
     Args,
@@ -65,12 +66,8 @@ async def read_openapi(call: Call, args: Choice) -> JsonObject:
     `settings` holds the picked ones, as connections.add takes them once a person has checked them.
     """
     assert call.body
-    raw = bytearray()
-    async for chunk in call.body:
-        raw += chunk
-        if len(raw) > FILE_BYTES:
-            raise TooLarge(f"An OpenAPI file may have {FILE_BYTES // limits.MIB} MiB at most.")
-    return await asyncio.to_thread(_propose, bytes(raw), args)
+    raw = await whole(call.body, FILE_BYTES, "The OpenAPI file")
+    return await asyncio.to_thread(_propose, raw, args)
 
 
 def _propose(raw: bytes, args: Choice) -> JsonObject:

@@ -20,6 +20,7 @@ from vyre_kernel.contract import (
     Module,
     ModuleWork,
     Tool,
+    paged,
     to_json,
 )
 from vyre_modules.connections import received
@@ -149,12 +150,9 @@ class _Mail:
             place = mailbox.open(args.folder)
             end = _number(args.cursor, place.validity, "cursor") if args.cursor else place.next
             uids = mailbox.newest(args.criteria(), end, args.limit + 1)
-            page = mailbox.fetch(uids[: args.limit])
-            more = len(uids) > args.limit
-            return {
-                "messages": [received.overview(one, place.validity) for one in page],
-                "cursor": f"{place.validity}-{uids[-2]}" if more else None,
-            }
+            page, cursor = paged(uids, args.limit, lambda uid: f"{place.validity}-{uid}")
+            messages = [received.overview(one, place.validity) for one in mailbox.fetch(page)]
+            return {"messages": messages, "cursor": cursor}
 
         return await self._do(call, args, work)
 

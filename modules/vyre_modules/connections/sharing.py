@@ -13,7 +13,6 @@ from vyre_kernel.contract import (
     JsonObject,
     Kind,
     ToolLists,
-    new_id,
     roles,
 )
 from vyre_modules.connections.catalogue import Names, tools_of
@@ -22,7 +21,7 @@ from vyre_modules.connections.manifest import module
 from vyre_modules.connections.settings import Name
 
 MEMBERS = "members"
-_USE = frozenset(kind.value for kind in Kind if kind not in (Kind.ADMIN, Kind.WRITE))
+_USE = set(Kind) - {Kind.ADMIN, Kind.WRITE}
 
 
 class User(Args):
@@ -63,7 +62,7 @@ def find_users(call: Call, names: list[str]) -> list[User]:
         if name in (MEMBERS, roles.MEMBER):
             users[roles.MEMBER] = _MEMBERS
             continue
-        found = [one for one in everyone if name.casefold() in (one.id, one.name.casefold())]
+        found = [one for one in everyone if one.answers_to(name)]
         if len(found) != 1:
             why = "more than one has the name" if found else "no person or group is named"
             raise Invalid(f"people: {why} {name}. See `vyre team list`.")
@@ -79,7 +78,7 @@ async def set_users(call: Call, connection: Connection, users: list[User]) -> No
     wanted = {user.id for user in users}
     await access.revoke(call, [grant.id for grant in shares if grant.subject not in wanted])
     for subject in sorted(wanted - {grant.subject for grant in shares}):
-        await access.grant(call, Grant(new_id("g_"), subject, _USE, connection.resource))
+        await access.give(call, subject, _USE, connection.resource)
 
 
 def find_offers(
@@ -154,7 +153,7 @@ async def _prepare_share(call: Call, args: Sharers) -> Sharing:
 @module.tool(kind=Kind.ADMIN, resource="connections", prepare=_prepare_share, card="connection")
 async def share(call: Call, content: Sharing) -> JsonObject:
     """Say who may use a connection, besides owners and admins."""
-    await call.db.rows("SELECT 1")  # With the writer held, what is in memory stays as it is.
+    await call.db.take_writer()
     connection = call.use(Directory).unchanged(content.connection)
     await set_users(call, connection, content.people)
     await set_offers(call, connection, content.agents)

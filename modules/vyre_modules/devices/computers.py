@@ -12,6 +12,7 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Front,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -109,7 +110,7 @@ async def forbid_chats(call: Call, args: Args) -> JsonObject:
 
 
 class OneComputer(Args):
-    id: Annotated[str, Field(max_length=100)]
+    id: Id
     """From `devices.list`."""
 
 

@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Fingerprint,
     Front,
     Identity,
     JsonObject,
@@ -32,11 +33,9 @@ CODE_MINUTES = 15
 COMPUTERS = 20  # For each person.
 _REMEMBERED = 7 * 24 * 60 * limits.MINUTE  # For this long, an old code is told from a wrong one.
 
-Hash = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
-
 
 class NewCode(Args):
-    sha256: Hash
+    sha256: Fingerprint
     """The hex SHA-256 of a secret that the client makes and keeps: 32 letters of base32."""
 
 
@@ -84,12 +83,12 @@ def _printable(name: str) -> str:
 
 
 class Applicant(Args):
-    code: Hash
+    code: Fingerprint
     name: Annotated[
         Line, StringConstraints(max_length=64, pattern=r"\S"), AfterValidator(_printable)
     ]
-    public_key: Hash  # Its 32 bytes.
-    token: Hash
+    public_key: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # Its 32 bytes.
+    token: Fingerprint
 
 
 @module.tool(kind=Kind.WRITE, resource=MINE, internal=True)

@@ -71,7 +71,7 @@ class Reception:
             self._cut_fallen()
 
     def _cut_fallen(self) -> None:
-        now = self._gateway.work().now
+        now = self._gateway.now()
         standing = {computer.id for computer in computers_of(self._gateway.work(), None)}
         for lease in self._fleet.leases():
             if lease.terms.device not in standing:
@@ -212,7 +212,7 @@ class Reception:
             raise Unauthenticated(f"Send `Authorization: Bearer KEY`. The app is at {url}")
         if compare_digest(fingerprint(token), device.details["token"]):
             return device.chain
-        agent = self._identity.check(token, "bearer", self._gateway.work().now)
+        agent = self._identity.check(token, "bearer", self._gateway.now())
         if agent is None or not agent.delegated or agent.person != device.person:
             raise Unauthenticated("This key is wrong, has been revoked, or is another person's.")
         visit.agent_keys.add(token)

@@ -8,12 +8,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_kernel.contract import Args, Call, Invalid, JsonObject, NotFound, TooLarge, to_json
+from vyre_kernel.contract import Args, Call, Id, Invalid, JsonObject, NotFound, TooLarge, to_json
 
 ROWS = 10_000
 LINKED = 1000
 
-Id = Annotated[str, Field(max_length=100)]
 Key = Annotated[str, Field(pattern=r"^[^\W\d]\w{0,59}$")]
 
 

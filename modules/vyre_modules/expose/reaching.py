@@ -52,6 +52,6 @@ async def certify(call: Call, args: Name) -> JsonObject:
             await authority.certify(args.name, exposer.ports.challenges)
     except OSError as error:
         raise Unavailable(f"The certificate cannot be kept in keys/: {error.strerror}.") from None
-    async with call.use(Gateway).work(call.chain) as work:
+    async with call.use(Gateway).work_for(call) as work:
         work.emit("certificate.issued", NAMES, name=args.name)
     return {}

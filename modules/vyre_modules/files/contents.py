@@ -20,6 +20,7 @@ from vyre_kernel.contract import (
     Need,
     NotFound,
     Row,
+    Sha256,
     Unavailable,
     limits,
     to_json,
@@ -217,7 +218,7 @@ async def download(call: Call, args: Part) -> Download:
 
 
 class Pinned(Item):
-    sha256: tree.Sha256 | None = None
+    sha256: Sha256 | None = None
     """Which version. By default, the newest."""
     even_sealed: bool = False
 

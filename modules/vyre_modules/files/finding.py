@@ -17,6 +17,7 @@ from vyre_kernel.contract import (
     NotFound,
     Row,
     iso_time,
+    paged,
     to_json,
 )
 from vyre_modules.files import tree
@@ -78,11 +79,11 @@ async def list_(call: Call, args: Folder) -> JsonObject:
             ORDER BY is_file || folded LIMIT ?""",
         *(folder["id"], args.cursor, *seen.parameters, args.limit + 1),
     )
-    page = rows[: args.limit]
+    page, cursor = paged(rows, args.limit, lambda row: f"{row['is_file']}{row['folded']}")
     return {
         "folder": await _described(call, folder),
         "files": [tree.view(row) for row in page],
-        "cursor": f"{page[-1]['is_file']}{page[-1]['folded']}" if rows[args.limit :] else None,
+        "cursor": cursor,
         "may_write": call.may(Need(Kind.WRITE, folder["resource"])),
     }
 

@@ -18,6 +18,7 @@ from vyre_kernel.contract import (
     Download,
     Gateway,
     Grant,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -134,7 +135,7 @@ async def links(call: Call, args: Item) -> JsonObject:
 
 
 class OneLink(Args):
-    link: Annotated[str, Field(max_length=100)]
+    link: Id
 
 
 class LinkedPart(OneLink, contents.Span):

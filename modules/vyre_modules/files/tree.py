@@ -14,7 +14,6 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Conflict,
-    Grant,
     Identity,
     JsonObject,
     Kind,
@@ -56,7 +55,6 @@ def _path(text: str) -> str:
 Name = Annotated[Line, Field(max_length=255), AfterValidator(_name)]
 Place = Annotated[Line, Field(max_length=4096), AfterValidator(_path)]
 Number = Annotated[int, Field(ge=1, lt=1 << 31)]
-Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Item(Args):
@@ -155,8 +153,7 @@ async def reach(call: Call, place: str, *, is_file: bool) -> Row:
 async def _make_home(call: Call) -> Row:
     person = call.use(Identity).principals[call.chain.person]
     home = await _insert(call, home_of(call), None, f"Files of {person.name}", False)
-    everything = frozenset(kind.value for kind in Kind)
-    await call.use(Access).grant(call, Grant(new_id("g_"), person.id, everything, home["resource"]))
+    await call.use(Access).give(call, person.id, Kind, home["resource"])
     return home
 
 

@@ -17,7 +17,6 @@ from vyre_kernel.contract import (
     FlowDefinition,
     Flows,
     Gateway,
-    Grant,
     Identity,
     JsonObject,
     Kind,
@@ -114,8 +113,7 @@ async def _add(call: Call, name: str) -> Row:
     counted = await call.db.rows("SELECT count(*) FROM flows WHERE person = ?", person)
     if counted[0][0] >= MOST_FLOWS:
         raise Limit(f"A person has at most {MOST_FLOWS} Flows. Remove one.")
-    everything = frozenset(kind.value for kind in Kind)
-    await call.use(Access).grant(call, Grant(new_id("g_"), person, everything, f"{FLOWS}/{flow}"))
+    await call.use(Access).give(call, person, Kind, f"{FLOWS}/{flow}")
     add = "INSERT INTO flows VALUES (?, ?, ?, '', 0) RETURNING *"
     return (await call.db.execute(add, flow, person, name))[0]
 
@@ -195,7 +193,7 @@ async def versions(call: Call, args: OneFlow) -> JsonObject:
                 "version": number,
                 "author": name_of(call, author),
                 "saved": iso_time(saved),
-                "turned_on": signed and iso_time(signed),
+                "turned_on": iso_time(signed),
             }
             for number, author, saved, signed in await call.db.rows(listed, flow["id"])
         ]

@@ -12,6 +12,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Flows,
+    Id,
     Identity,
     Kind,
     Module,
@@ -69,7 +70,6 @@ module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], OWN)
 module.allow(roles.RESTRICTED, [Kind.READ], QUESTIONS, person=SELF)
 module.allow([roles.MEMBER, roles.GUEST], [Kind.WRITE], QUESTIONS, person=SELF)
 
-Id = Annotated[str, Field(max_length=100)]
 Number = Annotated[int, Field(ge=0, le=10**9)]
 
 

@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     Call,
     Errand,
     Flows,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -30,7 +31,7 @@ from vyre_kernel.contract import (
     roles,
     to_json,
 )
-from vyre_modules.flows.manifest import OWN, QUESTIONS, Id, module, name_of
+from vyre_modules.flows.manifest import OWN, QUESTIONS, module, name_of
 from vyre_modules.flows.runs import failures
 
 ERRAND = Errand(
@@ -64,7 +65,7 @@ async def _close(flows: Flows, work: Work, row: Row, how: str, **data: object) -
 
 def addressee(call: Call, name: str) -> Principal:
     people = call.use(Identity).live("person")
-    found = [one for one in people if name == one.id or name.casefold() == one.name.casefold()]
+    found = [one for one in people if one.answers_to(name)]
     if len(found) != 1:
         why = "several people have that name. Give an id" if found else "nobody has that name"
         raise Invalid(f"to: {why}. See `vyre team list`.")

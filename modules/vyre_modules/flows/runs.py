@@ -14,6 +14,7 @@ from vyre_kernel.contract import (
     Event,
     FlowPlan,
     Flows,
+    Id,
     Invalid,
     JsonObject,
     Kind,
@@ -25,12 +26,12 @@ from vyre_kernel.contract import (
     from_json,
     iso_time,
     limits,
+    paged,
 )
 from vyre_modules.flows import outline
 from vyre_modules.flows.manifest import (
     FLOWS,
     QUESTIONS,
-    Id,
     OneFlow,
     find,
     is_given,
@@ -94,7 +95,7 @@ def brief(call: Call, run: Row) -> JsonObject:
         **{field: run[field] for field in ("id", "flow", "trigger", "state")},
         "version": call.use(Flows).versions.by_link[run["version"]].pins.number,
         "started": iso_time(run["created"]),
-        "ended": run["ended"] and iso_time(run["ended"]),
+        "ended": iso_time(run["ended"]),
         "error": run["error"] and from_json(run["error"]),
     }
 
@@ -108,8 +109,7 @@ async def runs(call: Call, args: Listing) -> JsonObject:
             AND number < ? ORDER BY number DESC LIMIT ?""",
         *(flow["id"], *states, int(args.cursor or 2**62), args.limit + 1),
     )
-    page = rows[: args.limit]
-    cursor = str(page[-1]["number"]) if len(rows) > args.limit else None
+    page, cursor = paged(rows, args.limit, lambda row: str(row["number"]))
     return {"runs": [brief(call, run) for run in page], "cursor": cursor}
 
 

@@ -16,7 +16,6 @@ from vyre_kernel.contract import (
     Flows,
     FlowVersion,
     Gateway,
-    Grant,
     Identity,
     JsonObject,
     Kind,
@@ -24,7 +23,6 @@ from vyre_kernel.contract import (
     Principal,
     Row,
     limits,
-    new_id,
 )
 from vyre_modules.flows.manifest import FLOWS, module
 
@@ -50,8 +48,7 @@ async def open_for(call: Call, flow: Row) -> str:
     if link not in identity.principals:
         name, resource = f"Webhook of {flow['name']}", f"{FLOWS}/{flow['id']}/deliveries"
         await identity.save(call, Principal(link, name, flow["person"], (), {}, call.now))
-        grant = Grant(new_id("g_"), link, frozenset({Kind.WRITE.value}), resource)
-        await call.use(Access).grant(call, grant)
+        await call.use(Access).give(call, link, [Kind.WRITE], resource)
     return _url(call, flow["id"])
 
 

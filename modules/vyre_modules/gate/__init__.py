@@ -19,6 +19,7 @@ from vyre_kernel.contract import (
     Download,
     Holds,
     HoldView,
+    Id,
     JsonObject,
     Kind,
     Module,
@@ -30,6 +31,7 @@ from vyre_kernel.contract import (
     filtered,
     from_json,
     limits,
+    paged,
     roles,
 )
 
@@ -40,7 +42,6 @@ module.allow([roles.AUDITOR], [Kind.READ], "holds")
 LONGEST_WAIT = 50  # MCP clients give up on a call after a minute.
 _OWN: dict[str, str | int] = {"asker": SELF}
 
-Id = Annotated[str, Field(max_length=100)]
 Note = Annotated[str, Field(max_length=2000)]
 
 
@@ -103,8 +104,8 @@ async def list_(call: Call, args: Filter) -> Page:
         before = (await holds.get(call, args.cursor))["number"]
     states = [args.state] if isinstance(args.state, str) else args.state or []
     rows = await holds.page(call, args.visible(call), states, before, args.limit + 1)
-    views = [holds.view(row, call.chain) for row in rows[: args.limit]]
-    return {"holds": views, "cursor": views[-1]["id"] if len(rows) > args.limit else None}
+    page, cursor = paged(rows, args.limit, lambda row: row["id"])
+    return {"holds": [holds.view(row, call.chain) for row in page], "cursor": cursor}
 
 
 @module.tool(kind=Kind.READ, resource="holds", needs=filtered, conditions=_OWN)

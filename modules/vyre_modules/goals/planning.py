@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Conflict,
+    Id,
     Invalid,
     JsonObject,
     Kind,
@@ -23,7 +24,7 @@ from vyre_kernel.contract import (
 from vyre_modules.goals import graph, running, store
 from vyre_modules.goals.graph import Step
 from vyre_modules.goals.manifest import module
-from vyre_modules.goals.store import Id, OneGoal
+from vyre_modules.goals.store import OneGoal
 
 TRIES = 3
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from vyre_kernel.contract import (
     Args,
     Call,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -20,10 +21,11 @@ from vyre_kernel.contract import (
     filtered,
     from_json,
     iso_time,
+    paged,
 )
 from vyre_modules.goals import graph, store
 from vyre_modules.goals.manifest import module
-from vyre_modules.goals.store import Id, OneGoal, State
+from vyre_modules.goals.store import OneGoal, State
 
 _ROWS = Rows("goals", "'goals/' || goals.id", {"owner": "owner"}, "goals.id")
 _WITH_COUNTS = """SELECT *,
@@ -62,8 +64,8 @@ async def list_(call: Call, args: Filter) -> JsonObject:
         *(args.state, call.chain.person if args.mine else None, args.cursor),
         *(*seen.parameters, args.limit + 1),
     )
-    cursor = rows[args.limit - 1]["id"] if len(rows) > args.limit else None
-    return {"goals": [_summary(call, row) for row in rows[: args.limit]], "cursor": cursor}
+    page, cursor = paged(rows, args.limit, lambda row: row["id"])
+    return {"goals": [_summary(call, row) for row in page], "cursor": cursor}
 
 
 async def _task(call: Call, task: str | None) -> JsonObject | None:

@@ -6,6 +6,7 @@ from vyre_kernel.contract import (
     Conflict,
     Event,
     Gateway,
+    Id,
     Invalid,
     JsonObject,
     Kind,
@@ -19,7 +20,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.goals import graph, store
 from vyre_modules.goals.manifest import module
-from vyre_modules.goals.store import Id, OneGoal, Placed, the_goal
+from vyre_modules.goals.store import OneGoal, Placed, the_goal
 
 _SUMMARY_CHARACTERS = 1000  # Of each earlier step. tasks.get has the rest.
 _ACCEPTING = """\

@@ -2,16 +2,23 @@
 
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pydantic import Field
-
-from vyre_kernel.contract import Args, Call, ModuleWork, Need, NotFound, Notifier, Row, from_json
+from vyre_kernel.contract import (
+    Args,
+    Call,
+    Id,
+    ModuleWork,
+    Need,
+    NotFound,
+    Notifier,
+    Row,
+    from_json,
+)
 from vyre_modules.goals.graph import Step
 from vyre_modules.goals.manifest import module
 
 State = Literal["planning", "failed", "proposed", "running", "done", "cancelled"]
-Id = Annotated[str, Field(min_length=1, max_length=100)]
 
 
 class Changes(Notifier[Need]):

@@ -8,10 +8,12 @@ from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
     SELF,
+    AgentName,
     Args,
     Call,
     Conflict,
     Content,
+    Fingerprint,
     Identity,
     Invalid,
     JsonObject,
@@ -37,7 +39,7 @@ ToolNames = Annotated[list[Annotated[str, Field(max_length=100)]], Field(max_len
 
 
 class Agent(Args):
-    agent: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9_. -]{0,62}[A-Za-z0-9])?$")]
+    agent: AgentName
     """The agent's name, as approvals will show it."""
 
 
@@ -67,7 +69,7 @@ class Choice(Agent):
 
 
 class NewKey(Choice):
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+    sha256: Fingerprint
     """The hex SHA-256 of the key, which the client makes and keeps."""
 
 
@@ -119,7 +121,7 @@ async def _prepare_add(call: Call, args: NewKey) -> Issue:
     return Issue(
         title=f"Replace the key of {args.agent}" if known else f"Give {args.agent} a key",
         agent=args.agent,
-        sha256=args.sha256.lower(),
+        sha256=args.sha256,
         replaces_key=known is not None,
         tools=tools,
         offer_new_connections=offer,
@@ -142,7 +144,7 @@ def _view(call: Call, agent: Principal, tools: list[str]) -> KeyView:
         "offer_new_connections": agent.details["offer_new_connections"],
         "watch_only": all(known[tool].kind is Kind.READ for tool in tools),
         "created": iso_time(agent.created),
-        "used": iso_time(used) if used else None,
+        "used": iso_time(used),
     }
 
 

@@ -1,11 +1,8 @@
 """Tells a person, in fixed words that they signed once, that something needs them."""
 
 from collections.abc import AsyncIterator, Iterable
-from typing import Annotated
 
-from pydantic import Field
-
-from vyre_adapters.http import HttpClient
+from vyre_adapters.http import lasting_client
 from vyre_adapters.web_push import Sender
 from vyre_kernel.contract import (
     About,
@@ -17,6 +14,7 @@ from vyre_kernel.contract import (
     Event,
     Gateway,
     Holds,
+    Id,
     Jobs,
     JsonObject,
     Kind,
@@ -67,10 +65,7 @@ EACH = 5
 FOR_A_HOLD, FOR_MORE = 1, 2
 
 
-@module.lifespan
-async def reach_out(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    async with HttpClient() as client:
-        yield client
+module.lifespan(lasting_client)
 
 
 @module.lifespan
@@ -144,7 +139,7 @@ async def list_(call: Call, args: Args) -> JsonObject:
                 "to": row["target"],
                 "wait_seconds": row["wait"] // limits.SECOND,
                 "quiet_minutes": row["quiet"] // limits.MINUTE,
-                "last_tried": row["sent"] and iso_time(row["sent"]),
+                "last_tried": iso_time(row["sent"]),
                 "error": row["error"],
             }
             for row in await _of(call, call.chain.person)
@@ -153,7 +148,7 @@ async def list_(call: Call, args: Args) -> JsonObject:
 
 
 class OneNotice(Args):
-    id: Annotated[str, Field(max_length=100)]
+    id: Id
 
 
 async def _mine(work: ModuleWork, notice: str) -> Row:

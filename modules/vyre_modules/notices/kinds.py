@@ -1,6 +1,5 @@
 """The ways a notice travels. A new kind is its arguments, `prepare` and `send`, in `KINDS`."""
 
-import re
 from collections.abc import Awaitable, Callable
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -12,12 +11,13 @@ from pydantic import AfterValidator, Field
 
 from vyre_adapters import web_push
 from vyre_adapters.http import JSON, HttpClient, Login, checked_url
-from vyre_adapters.web_addresses import destination_of, is_loopback
+from vyre_adapters.web_addresses import destination_of
 from vyre_kernel.contract import (
     About,
     Args,
     Call,
     Conflict,
+    Id,
     Invalid,
     JsonObject,
     Kind,
@@ -28,6 +28,7 @@ from vyre_kernel.contract import (
     Seal,
     Secret,
     Upstream,
+    is_evident,
     new_id,
     placeholder,
     to_json,
@@ -47,7 +48,7 @@ class Pace(Args):
 
 class ByMail(Pace):
     kind: Literal["mail"]
-    via: Annotated[str, Field(max_length=100)]
+    via: Id
     """A mail connection that you may use."""
     to: Annotated[str, Field(max_length=254, pattern=r"^[A-Za-z0-9._%+'-]+@[A-Za-z0-9.-]+$")]
     """Your own address."""
@@ -113,7 +114,7 @@ async def _send_mail(call: Call, permit: Permit, settings: JsonObject, words: st
 
 async def _prepare_webhook(call: Call, args: ByWebhook | ByPush) -> Way:
     host, port = destination_of(args.url)
-    inward = args.private or is_loopback(host) or re.fullmatch(r"[0-9.]+|.*:.*", host)
+    inward = args.private or is_evident(host)
     if inward and not call.may(Need(Kind.ADMIN, "connections")):
         raise Invalid("url: give a public host name. Only an admin may aim at anything else.")
     return Way(host, Route(host=host, port=port, private=args.private), {}, args.url)

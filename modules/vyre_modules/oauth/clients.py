@@ -20,11 +20,12 @@ from vyre_kernel.contract import (
     JsonObject,
     Line,
     ModuleWork,
+    Sha256,
     Upstream,
     invalid,
     limits,
 )
-from vyre_modules.oauth.manifest import DOCUMENTS, Hash, module
+from vyre_modules.oauth.manifest import DOCUMENTS, module
 
 ID_LENGTH = 2000
 _DYNAMIC = "dynamic."
@@ -63,7 +64,7 @@ RedirectUri = Annotated[str, Field(max_length=500), AfterValidator(_redirect_uri
 class Client(Args):
     client_name: Annotated[Line, Field(min_length=1, max_length=100)] = "Unnamed client"
     redirect_uris: Annotated[list[RedirectUri], Field(min_length=1, max_length=10)]
-    secret_sha256: Hash | None = None
+    secret_sha256: Sha256 | None = None
     """The hex SHA-256 of its secret, if it has one."""
 
     def redirect(self, asked: str | None) -> str:

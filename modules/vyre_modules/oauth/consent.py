@@ -13,6 +13,7 @@ from pydantic import Field
 from vyre_adapters.web_addresses import is_loopback
 from vyre_kernel.contract import (
     About,
+    AgentName,
     Args,
     Call,
     Conflict,
@@ -23,12 +24,13 @@ from vyre_kernel.contract import (
     Kind,
     Line,
     Principal,
+    Sha256,
     Tool,
     ToolLists,
     new_id,
 )
 from vyre_modules.oauth import clients
-from vyre_modules.oauth.manifest import CODE_LIFE, Hash, is_ours, module, own_keys, resource_of
+from vyre_modules.oauth.manifest import CODE_LIFE, is_ours, module, own_keys, resource_of
 
 DEFAULT, READ = "default", "read"  # The scopes, besides the names of tools.
 _CHALLENGE = r"^[A-Za-z0-9_-]{43}$"
@@ -129,9 +131,9 @@ async def review(call: Call, request: Request) -> JsonObject:
 
 class Agreement(Asked):
     code_challenge: Annotated[str, Field(pattern=_CHALLENGE)]
-    code_sha256: Hash
+    code_sha256: Sha256
     """The hex SHA-256 of the authorization code, which the browser makes."""
-    agent: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9_. -]{0,62}[A-Za-z0-9])?$")]
+    agent: AgentName
     tools: Annotated[list[Text], Field(min_length=1, max_length=1000)] | None = None
     """Some of the tools that were asked for. By default, all of them."""
 

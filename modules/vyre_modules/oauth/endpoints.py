@@ -207,7 +207,7 @@ async def _token(gateway: Gateway, request: Request) -> JsonObject:
 
 @_endpoint("/oauth/revoke")
 async def _revoke(gateway: Gateway, request: Request) -> JsonObject:
-    form, identity, now = await _form(request), gateway.use(Identity), gateway.work().now
+    form, identity, now = await _form(request), gateway.use(Identity), gateway.now()
     token = _required(form, "token")
     grant = await _grant(gateway, form, token)
     if grant and (identity.check(token, "refresh", now) or identity.check(token, "bearer", now)):

@@ -1,9 +1,6 @@
 """What the OAuth module stores and uses, and its limits."""
 
 from collections.abc import Sequence
-from typing import Annotated
-
-from pydantic import Field
 
 from vyre_kernel.contract import (
     About,
@@ -27,7 +24,6 @@ REQUEST_BYTES = 16 * limits.KIB
 
 DOCUMENTS = "oauth/documents"  # The channel over which clients' metadata documents are fetched.
 
-Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 module = Module(
     "oauth",

@@ -3,14 +3,23 @@
 from collections.abc import AsyncIterator
 from typing import Literal
 
-from vyre_kernel.contract import Args, Call, Event, Identity, JsonObject, Kind, ModuleWork, limits
+from vyre_kernel.contract import (
+    Args,
+    Call,
+    Event,
+    Identity,
+    JsonObject,
+    Kind,
+    ModuleWork,
+    Sha256,
+    limits,
+)
 from vyre_modules.oauth.manifest import (
     ACCESS_LIFE,
     GRACE,
     REFRESH_LIFE,
     REFRESHES_PER_MINUTE,
     TOKENS_KEPT,
-    Hash,
     module,
     own_keys,
 )
@@ -27,9 +36,9 @@ class OneGrant(Args):
 
 class Exchange(OneGrant):
     given: Literal["code", "refresh token"]
-    given_sha256: Hash
-    access_sha256: Hash
-    refresh_sha256: Hash
+    given_sha256: Sha256
+    access_sha256: Sha256
+    refresh_sha256: Sha256
 
 
 async def _spend_code(call: Call, args: Exchange) -> Literal["good", "stale", "reused"]:

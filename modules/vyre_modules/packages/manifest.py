@@ -1,8 +1,4 @@
-from typing import Annotated
-
-from pydantic import Field
-
-from vyre_kernel.contract import Args, Gateway, Loader, Module
+from vyre_kernel.contract import Args, Gateway, Id, Loader, Module
 
 MODULES = "modules"
 
@@ -25,5 +21,5 @@ module = Module(
 
 
 class Named(Args):
-    name: Annotated[str, Field(min_length=1, max_length=100)]
+    name: Id
     """The module's name, as `modules.list` gives it."""

@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from vyre_adapters.git.program import Git
-from vyre_adapters.http import HttpClient
+from vyre_adapters.http import lasting_client
 from vyre_adapters.sandbox import Sandbox
 from vyre_kernel.contract import (
     About,
@@ -146,10 +146,7 @@ async def load(work: ModuleWork) -> AsyncIterator[Directory]:
     yield directory
 
 
-@module.lifespan
-async def connect(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    async with HttpClient() as client:
-        yield client
+module.lifespan(lasting_client)
 
 
 def git_for(call: Call) -> Git:

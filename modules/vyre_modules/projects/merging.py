@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from vyre_adapters.git.program import Git
-from vyre_kernel.contract import Call, Conflict, Download, Invalid, JsonObject, Kind, Need
+from vyre_kernel.contract import Call, Conflict, Download, Id, Invalid, JsonObject, Kind, Need
 from vyre_modules.projects import repositories
 from vyre_modules.projects.directory import Workspace, scratch
 from vyre_modules.projects.manifest import module
 from vyre_modules.projects.needs import (
     READS_PROJECTS,
-    Id,
     InWorkspace,
     Message,
     the_workspace_and_its_project,

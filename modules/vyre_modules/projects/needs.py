@@ -5,13 +5,12 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from vyre_kernel.contract import Args, Call, Invalid, Kind, Line, Need, NotFound, limits
+from vyre_kernel.contract import Args, Call, Id, Invalid, Kind, Line, Need, NotFound, limits
 from vyre_modules.projects.directory import Directory, Project, Workspace
 from vyre_modules.projects.manifest import module
 
 H = TypeVar("H", bound=Callable[[Any, Any], Awaitable[object]])
 
-Id = Annotated[str, Field(min_length=1, max_length=100)]
 Name = Annotated[Line, Field(min_length=1, max_length=100)]
 Message = Annotated[str, Field(min_length=1, max_length=10_000, pattern=r"^[^\x00]*$")]
 

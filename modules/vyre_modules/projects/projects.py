@@ -64,7 +64,7 @@ def view(call: Call, project: Project) -> ProjectView:
         "description": project.description,
         "created": iso_time(project.created),
         "remote": project.remote.url if project.remote else None,
-        "fetched": iso_time(project.fetched) if project.fetched else None,
+        "fetched": iso_time(project.fetched),
         "cloning": project.cloning,
         "fetch_error": call.use(Directory).fetch_errors.get(project.id),
         "hosts": sorted(project.hosts),

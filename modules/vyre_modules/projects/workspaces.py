@@ -15,7 +15,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
-    Grant,
+    Id,
     JsonObject,
     Kind,
     Limit,
@@ -29,7 +29,6 @@ from vyre_modules.projects.directory import Directory, Workspace, discard
 from vyre_modules.projects.manifest import module
 from vyre_modules.projects.needs import (
     READS_PROJECTS,
-    Id,
     InWorkspace,
     Name,
     touching,
@@ -40,6 +39,7 @@ from vyre_modules.projects.snapshots import History, history_of
 
 Links = Annotated[list[Id], Field(max_length=1000)]
 
+_WRITERS_MAY = [Kind.READ, Kind.WRITE, Kind.SEND]
 _MAKE = f"""
 if test -d /project; then git clone -q --no-hardlinks /project .; else git init -q; fi
 if test -d /project && git rev-parse -q --verify HEAD >&2; then {repositories.TRACK} fi
@@ -184,9 +184,8 @@ async def share(call: Call, args: Sharing) -> JsonObject:
         access = call.use(Access)
         await access.revoke_under(call, workspace.resource)
         for subject in {*workspace.readers, *workspace.writers} - {workspace.owner}:
-            kinds = ("read", "write", "send") if subject in workspace.writers else ("read",)
-            grant = Grant(new_id("g_"), subject, frozenset(kinds), workspace.resource)
-            await access.grant(call, grant)
+            kinds = _WRITERS_MAY if subject in workspace.writers else [Kind.READ]
+            await access.give(call, subject, kinds, workspace.resource)
     return {}
 
 

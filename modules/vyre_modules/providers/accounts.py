@@ -15,6 +15,7 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Egress,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -28,6 +29,7 @@ from vyre_kernel.contract import (
     Vault,
     filtered,
     from_json,
+    is_evident,
     new_id,
     to_json,
 )
@@ -70,7 +72,7 @@ Tokens = Annotated[int, Field(ge=0, le=10**15)]
 
 
 class OneAccount(Args):
-    account: Annotated[str, Field(min_length=1, max_length=100)]
+    account: Id
     """Its name or id."""
 
 
@@ -170,8 +172,7 @@ async def view(call: Call, row: Row) -> AccountView:
 
 async def _new_account(call: Call, args: NewAccount) -> Sequence[Need]:
     """A member opens only an account of their own, at a service on the public internet."""
-    host = destination_of(args.base_url)[0] if args.base_url else "provider"
-    by_address = host == "localhost" or not host.rpartition(".")[2][:1].isalpha() or ":" in host
+    by_address = args.base_url and is_evident(destination_of(args.base_url)[0])
     own = None if args.shared or args.private or by_address else call.chain.person
     return [Need(Kind.ADMIN, ACCOUNTS, {"own": own})]
 

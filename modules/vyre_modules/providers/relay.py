@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vyre_adapters.http import HttpClient, Login, Response
+from vyre_adapters.content import whole
+from vyre_adapters.http import HttpClient, Login, Response, lasting_client
 from vyre_adapters.models import prompts
 from vyre_adapters.models.replies import StreamedReply, WholeReply
 from vyre_kernel.contract import (
@@ -21,11 +22,9 @@ from vyre_kernel.contract import (
     JsonObject,
     Kind,
     Line,
-    ModuleWork,
     Permit,
     Row,
     Scrubber,
-    TooLarge,
     Upstream,
     filtered,
     from_json,
@@ -42,10 +41,7 @@ _LETTERS_PER_TOKEN = 4  # For a reply that was cut off, or that reports no count
 _CHECKED_INLINE = 256 * limits.KIB
 
 
-@module.lifespan
-async def client(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    async with HttpClient() as opened:
-        yield opened
+module.lifespan(lasting_client)
 
 
 class Purpose(Args):
@@ -76,16 +72,6 @@ async def _permit(call: Call, account: Row) -> Permit:
     return await call.use(Egress).for_channel(call, f"{ACCOUNTS}/{account['id']}")
 
 
-async def _read_prompt(call: Call) -> bytes:
-    assert call.body
-    raw = bytearray()
-    async for chunk in call.body:
-        raw += chunk
-        if len(raw) > prompts.PROMPT_BYTES:
-            raise TooLarge(f"A prompt may have at most {prompts.PROMPT_BYTES:,} bytes.")
-    return bytes(raw)
-
-
 async def _check_prompt(raw: bytes, route: str, scrubber: Scrubber) -> prompts.Prompt:
     check = partial(prompts.checked, raw, route, scrubber)
     return check() if len(raw) < _CHECKED_INLINE else await asyncio.to_thread(check)
@@ -98,7 +84,9 @@ async def relay(call: Call, args: Relay) -> Download:
     if prompts.ROUTES.get(args.route) not in from_json(account["apis"]):
         raise Invalid(f"route: the account {account['name']} does not serve /{args.route}.")
     await metering.check(call, account, args.purpose, args.budget)
-    raw, permit = await _read_prompt(call), await _permit(call, account)
+    assert call.body
+    raw = await whole(call.body, prompts.PROMPT_BYTES, "The prompt")
+    permit = await _permit(call, account)
     model, body = await _check_prompt(raw, args.route, permit.scrubber)
     headers = {str(name): call.scrubber.text(value) for name, value in args.headers.items()}
     request = call.use(HttpClient).stream(
@@ -138,8 +126,7 @@ async def _pass_on(
                 tokens.input = tokens.input or prompt_bytes // _LETTERS_PER_TOKEN
                 if tokens.output <= 1:  # Anthropic's first event says 1, whatever follows.
                     tokens.output = max(tokens.output, reply.letters // _LETTERS_PER_TOKEN)
-                async with call.use(Gateway).work(call.chain) as work:
-                    work.decision = call.decision
+                async with call.use(Gateway).work_for(call) as work:
                     metering.record(work, account, model, args.purpose, tokens)
     yield last
 

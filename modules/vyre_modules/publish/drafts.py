@@ -14,7 +14,6 @@ from vyre_kernel.contract import (
     Args,
     Blobs,
     Call,
-    Grant,
     Identity,
     Invalid,
     JsonObject,
@@ -142,9 +141,8 @@ async def _add_site(call: Call, name: str) -> Row:
     if (await call.db.rows("SELECT count(*) FROM sites"))[0][0] >= SITES:
         raise Limit(f"There are {SITES:,} sites, which is the limit. Erase one.")
     await call.db.execute("INSERT INTO sites VALUES (?, ?, NULL)", new_id("site_"), name)
-    site, everything = await sites.site_of(call, name), frozenset(kind.value for kind in Kind)
-    grant = Grant(new_id("g_"), call.chain.person, everything, site["resource"])
-    await call.use(Access).grant(call, grant)
+    site = await sites.site_of(call, name)
+    await call.use(Access).give(call, call.chain.person, Kind, site["resource"])
     return site
 
 
@@ -155,7 +153,7 @@ def _snapshot_view(call: Call, site: Row, row: Row) -> JsonObject:
         "size": row["size"],
         "author": call.use(Identity).describe([row["author"]])[0],
         "created": iso_time(row["created"]),
-        "published": row["published"] and iso_time(row["published"]),
+        "published": iso_time(row["published"]),
         "preview": f"{call.use(About).url}/v1/sites/{site['name']}/{row['id']}/",
     }
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from vyre_adapters import content
-from vyre_kernel.contract import Access, Call, Conflict, Content, JsonObject, Kind, Row
+from vyre_kernel.contract import Access, Call, Conflict, Content, Id, JsonObject, Kind, Row
 from vyre_modules.publish import changes, sites
 from vyre_modules.publish.manifest import SNAPSHOTS, module
-from vyre_modules.publish.sites import OneSite, Shelf, Snapshot, SnapshotId, the_site
+from vyre_modules.publish.sites import OneSite, Shelf, Snapshot, the_site
 
 
 class Explained(OneSite):
@@ -18,12 +18,12 @@ class Explained(OneSite):
 
 
 class GoLive(Explained):
-    snapshot: SnapshotId
+    snapshot: Id
     """From `publish.draft`."""
 
 
 class RollBack(Explained):
-    snapshot: SnapshotId | None = None
+    snapshot: Id | None = None
     """One that has been live. By default, the one that was live last."""
 
 

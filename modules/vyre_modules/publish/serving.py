@@ -18,10 +18,10 @@ from starlette.responses import (
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vyre_adapters import content
-from vyre_kernel.contract import Call, Download, Gateway, Kind, NotFound, Unauthenticated
+from vyre_kernel.contract import Call, Download, Gateway, Id, Kind, NotFound, Unauthenticated
 from vyre_modules.publish import sites
 from vyre_modules.publish.manifest import PAGE_BYTES, PREVIEW_LIFE, module
-from vyre_modules.publish.sites import OneSite, Preview, Shelf, Snapshot, SnapshotId, the_site
+from vyre_modules.publish.sites import OneSite, Preview, Shelf, Snapshot, the_site
 
 _FROM_THE_TOP = re.compile(r"""(?i)(\b(?:href|src|poster)=["']?|url\(["']?)/(?!/)""")
 
@@ -72,7 +72,7 @@ async def _answer(gateway: Gateway, snapshot: Snapshot | None, request: Request)
 
 
 class OneFile(OneSite):
-    snapshot: SnapshotId
+    snapshot: Id
     path: Annotated[str, Field(max_length=4096)] = ""
 
 
@@ -95,7 +95,7 @@ async def open_preview(gateway: Gateway, request: Request) -> Response:
         raise Unauthenticated("Sign in first, then open this address again.")
     site, snapshot, path = (request.path_params[name] for name in ("site", "snapshot", "path"))
     await gateway.call(chain, "publish.get", {"site": site})
-    shelf, token, now = gateway.use(Shelf), secrets.token_urlsafe(24), gateway.work().now
+    shelf, token, now = gateway.use(Shelf), secrets.token_urlsafe(24), gateway.now()
     shelf.previews = {key: one for key, one in shelf.previews.items() if one.expires > now}
     shelf.previews[token] = Preview(chain, site, snapshot, now + PREVIEW_LIFE)
     return RedirectResponse(f"/v1/previews/{token}/{quote(path)}", 303)
@@ -105,7 +105,7 @@ async def open_preview(gateway: Gateway, request: Request) -> Response:
 async def preview(gateway: Gateway, request: Request) -> Response:
     shelf, token = gateway.use(Shelf), request.path_params["token"]
     one = shelf.previews.get(token)
-    if one is None or one.expires <= gateway.work().now:
+    if one is None or one.expires <= gateway.now():
         raise NotFound("no such preview")
     asked = {"site": one.site, "snapshot": one.snapshot, "path": request.path_params["path"]}
     file = (await gateway.call(one.chain, "publish.download", asked)).download

@@ -28,7 +28,6 @@ from vyre_modules.publish.manifest import module
 LOCAL_DOMAIN = "sites.localhost."
 
 SiteName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
-SnapshotId = Annotated[str, Field(max_length=100)]
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True):

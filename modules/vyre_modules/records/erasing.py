@@ -11,11 +11,12 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Id,
     JsonObject,
     Kind,
     Need,
 )
-from vyre_modules.records.manifest import RECORDS, Id, module
+from vyre_modules.records.manifest import RECORDS, module
 from vyre_modules.records.table import Table
 from vyre_modules.records.writing import READS
 

@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vyre_kernel.contract import Call, Invalid, Kind, Need, TooLarge, Work, limits
+from vyre_adapters.content import whole
+from vyre_kernel.contract import Call, Invalid, Kind, Need, Work
 from vyre_modules.records import catalog, cells, fields, grid, shaping, writing
 from vyre_modules.records.catalog import RecordType
 from vyre_modules.records.cells import Conventions, Problems
@@ -54,7 +55,8 @@ class Plan:
 
 
 async def make(call: Call, args: Import) -> Plan:
-    content = await _received(call)
+    assert call.body
+    content = await whole(call.body, grid.FILE_BYTES, "The file to import")
     table = await Table.open(call, args.type) if args.type else None
     known = {key for f in (table.fields if table else ()) for key in (f.key, fields.key_of(f.name))}
     found, problems = await grid.read(content, args, known), Problems()
@@ -82,16 +84,6 @@ async def make(call: Call, args: Import) -> Plan:
             for start in range(0, len(found.numbers), _AT_ONCE):
                 await check_taken(call, plan, header, slice(start, start + _AT_ONCE))
     return plan
-
-
-async def _received(call: Call) -> bytes:
-    assert call.body is not None
-    content = bytearray()
-    async for piece in call.body:
-        content += piece
-        if len(content) > grid.FILE_BYTES:
-            raise TooLarge(f"A file to import has at most {grid.FILE_BYTES // limits.MIB} MiB.")
-    return bytes(content)
 
 
 def write_needs(call: Call, kind: RecordType, filled: Sequence[Column]) -> list[Need]:

@@ -4,7 +4,18 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from vyre_kernel.contract import Access, Args, Gateway, Identity, Kind, Line, Module, Seal, roles
+from vyre_kernel.contract import (
+    Access,
+    Args,
+    Gateway,
+    Id,
+    Identity,
+    Kind,
+    Line,
+    Module,
+    Seal,
+    roles,
+)
 
 module = Module(
     "records",
@@ -53,7 +64,6 @@ PAGE = 500
 NAMED_ROWS = 10  # How many rows a refusal names.
 
 Name = Annotated[Line, Field(max_length=100, pattern=r"\S"), AfterValidator(str.strip)]
-Id = Annotated[str, Field(max_length=100)]
 
 
 class OneType(Args):

@@ -14,6 +14,7 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Grant,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -27,7 +28,7 @@ from vyre_kernel.contract import (
     roles,
 )
 from vyre_modules.records import fields
-from vyre_modules.records.manifest import FIELDS, RECORDS, Id, Name, OneType, module
+from vyre_modules.records.manifest import FIELDS, RECORDS, Name, OneType, module
 from vyre_modules.records.shaping import managed
 from vyre_modules.records.table import Table
 
@@ -172,7 +173,7 @@ async def shares(call: Call, args: OneType) -> JsonObject:
             "id": grant.id,
             "to": call.use(Identity).describe([grant.subject])[0],
             "access": _level(grant),
-            "expires": iso_time(grant.expires) if grant.expires else None,
+            "expires": iso_time(grant.expires),
             **_in_words(table, grant),
         }
         for grant in policy.grants.values()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from vyre_kernel.contract import Args, Invalid, Kind, Line, Tool, expression, limits
+from vyre_kernel.contract import Args, Id, Invalid, Kind, Line, Tool, expression, limits
 
 VARIABLES = {"args", "tool", "kind", "person", "role", "agent"}
 PERIODS = {
@@ -31,7 +31,7 @@ def _cel(source: str) -> str:
 Cel = Annotated[str, AfterValidator(_cel)]
 RuleName = Annotated[Line, Field(max_length=100, pattern=r"^\S(.*\S)?$")]
 Pattern = Annotated[str, Field(max_length=100, pattern=r"^(\*|[\w.-]+\.\*|[\w.-]+)$")]
-Ids = Annotated[list[Annotated[str, Field(max_length=100)]], Field(max_length=100)]
+Ids = Annotated[list[Id], Field(max_length=100)]
 Amount = Annotated[int, Field(ge=1, le=10**15)]
 KindName = Literal["read", "draft", "write", "admin", "change", "send", "spend", "delete"]
 

@@ -1,10 +1,9 @@
 """Explains a decision from the log alone: its outcome, and what each link had at that time."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from vyre_kernel.contract import (
@@ -14,6 +13,7 @@ from vyre_kernel.contract import (
     Call,
     Event,
     Grant,
+    Id,
     Identity,
     Kind,
     Log,
@@ -39,7 +39,7 @@ _EVENTS = 50  # A decision's own record comes first among its events.
 
 
 class Decision(Args):
-    decision: Annotated[str, Field(min_length=1, max_length=100)]
+    decision: Id
     """Its id, from a reply, a request or the log."""
 
 

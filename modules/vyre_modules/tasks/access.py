@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Chain,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -21,7 +22,6 @@ from vyre_kernel.contract import (
     roles,
 )
 
-Id = Annotated[str, Field(min_length=1, max_length=100)]
 Words = Annotated[str, Field(max_length=50_000)]
 SomeWords = Annotated[Words, Field(pattern=r"\S")]
 
@@ -113,7 +113,7 @@ async def resolve(call: Call, field: str, given: str, task: str | None = None) -
     if roles.GUEST in identity.principals[me].roles:  # A guest knows only those in the task.
         known = await call.db.rows("SELECT person FROM task_people WHERE task = ?", task)
         people = [one for one in people if one.id in {me, *(row[0] for row in known)}]
-    found = [one.id for one in people if given == one.id or given.casefold() == one.name.casefold()]
+    found = [one.id for one in people if one.answers_to(given)]
     if agent := await agent_named(call, given):
         found.append(agent["id"])
     if len(found) > 1:

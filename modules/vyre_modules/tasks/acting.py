@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Holds,
+    Id,
     Invalid,
     JsonObject,
     Kind,
@@ -19,7 +20,7 @@ from vyre_kernel.contract import (
     from_json,
 )
 from vyre_modules.tasks import access, bounds, moves, runs
-from vyre_modules.tasks.access import Id, OneTask, SomeWords, Words, the_task
+from vyre_modules.tasks.access import OneTask, SomeWords, Words, the_task
 from vyre_modules.tasks.manifest import module
 from vyre_modules.tasks.moves import stored
 

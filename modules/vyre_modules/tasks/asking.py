@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Conflict,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -25,7 +26,7 @@ from vyre_kernel.contract import (
     new_id,
 )
 from vyre_modules.tasks import access, bounds, moves, runs
-from vyre_modules.tasks.access import Id, OneTask, SomeWords, Words, the_task
+from vyre_modules.tasks.access import OneTask, SomeWords, Words, the_task
 from vyre_modules.tasks.manifest import module
 from vyre_modules.tasks.moves import stored
 from vyre_modules.tasks.states import MOVES

@@ -6,6 +6,7 @@ from vyre_kernel.contract import (
     Chain,
     Event,
     Gateway,
+    Id,
     JsonObject,
     Kind,
     ModuleWork,
@@ -13,7 +14,7 @@ from vyre_kernel.contract import (
     limits,
 )
 from vyre_modules.tasks import moves, runs
-from vyre_modules.tasks.access import Id, OneTask, the_task
+from vyre_modules.tasks.access import OneTask, the_task
 from vyre_modules.tasks.manifest import module
 from vyre_modules.tasks.signals import Signals
 

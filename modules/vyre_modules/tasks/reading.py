@@ -8,6 +8,7 @@ from pydantic import Field
 from vyre_kernel.contract import (
     Args,
     Call,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -19,10 +20,11 @@ from vyre_kernel.contract import (
     filtered,
     from_json,
     iso_time,
+    paged,
     to_json,
 )
 from vyre_modules.tasks import access
-from vyre_modules.tasks.access import ROWS, Id, OneTask, the_task
+from vyre_modules.tasks.access import ROWS, OneTask, the_task
 from vyre_modules.tasks.manifest import module
 from vyre_modules.tasks.signals import Signals
 from vyre_modules.tasks.states import MOVES, UNFINISHED, State
@@ -102,8 +104,8 @@ async def _find(work: ModuleWork, tests: list[Where], most: int) -> list[JsonObj
 async def list_(call: Call, args: Filter) -> JsonObject:
     """List tasks, newest first."""
     found = await _find(call, args.tests(call), args.limit + 1)
-    cursor = found[args.limit - 1]["id"] if len(found) > args.limit else None
-    return {"tasks": found[: args.limit], "cursor": cursor}
+    page, cursor = paged(found, args.limit, lambda task: task["id"])
+    return {"tasks": page, "cursor": cursor}
 
 
 async def history(work: ModuleWork, task: str) -> list[JsonObject]:

@@ -10,6 +10,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Gateway,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -20,7 +21,7 @@ from vyre_kernel.contract import (
     Unavailable,
     iso_time,
 )
-from vyre_modules.team.manifest import ME, Id, module
+from vyre_modules.team.manifest import ME, module
 from vyre_modules.team.roster import Roster, role_of
 
 _SAVE_SECONDS = 600
@@ -81,7 +82,7 @@ def _view(call: Call, one: Principal) -> DeviceView:
         "name": one.name,
         "type": one.details.get("type", "key") if one.kind == "device" else "agent",
         "created": iso_time(one.created),
-        "used": iso_time(used) if used else None,
+        "used": iso_time(used),
         "current": one.id in call.chain.links,
     }
 

@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -17,7 +18,7 @@ from vyre_kernel.contract import (
     Principal,
     new_id,
 )
-from vyre_modules.team.manifest import PEOPLE, Id, Name, module
+from vyre_modules.team.manifest import PEOPLE, Name, module
 from vyre_modules.team.roster import Roster, role_of
 
 Ids = Annotated[list[Id], Field(max_length=1000)]

@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     Call,
     Content,
     Entrance,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -23,7 +24,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.team import existence
 from vyre_modules.team.guests import days_of_stay, set_stay
-from vyre_modules.team.manifest import ME, Code, Days, Id, Name, Role, module
+from vyre_modules.team.manifest import ME, Code, Days, Name, Role, module
 from vyre_modules.team.roster import Roster
 from vyre_modules.team.shares import Portion, check_recipient, give
 

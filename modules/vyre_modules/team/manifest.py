@@ -9,7 +9,9 @@ from vyre_kernel.contract import (
     Access,
     Args,
     Entrance,
+    Fingerprint,
     Gateway,
+    Id,
     Identity,
     Jobs,
     Kind,
@@ -70,16 +72,14 @@ module.allow([roles.MEMBER], [Kind.READ, Kind.WRITE, Kind.ADMIN], SHARES)
 module.allow([roles.AUDITOR], [Kind.READ], "team")
 
 Role = Literal["owner", "admin", "member", "guest", "auditor"]
-Id = Annotated[str, Field(max_length=100)]
 Name = Annotated[
     Line, StringConstraints(min_length=1, max_length=64, pattern=r"\S"), AfterValidator(str.strip)
 ]
-Hash = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
 Days = Annotated[int, Field(ge=1, le=366)]
 
 
 class Code(Args):
-    sha256: Hash
+    sha256: Fingerprint
     """The hex SHA-256 of a code that the client makes and keeps: 32 letters of base32."""
 
 

@@ -28,6 +28,7 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Entrance,
+    Fingerprint,
     Gateway,
     Identity,
     JsonObject,
@@ -40,7 +41,7 @@ from vyre_kernel.contract import (
     new_id,
     roles,
 )
-from vyre_modules.team.manifest import ME, Hash, Name, module
+from vyre_modules.team.manifest import ME, Name, module
 
 OFFER_LIFE = 10 * limits.MINUTE
 _TAG_BYTES = 12
@@ -57,7 +58,7 @@ A = TypeVar("A", bound=Args)
 
 class Applicant(Args):
     name: Name
-    sha256: Hash
+    sha256: Fingerprint
 
 
 class Offering(Applicant):
@@ -162,11 +163,8 @@ async def _read(request: Request, model: type[A]) -> A:
 
 @module.route("/v1/pair", "POST", most_bytes=limits.KIB)
 async def _offer(gateway: Gateway, request: Request) -> Response:
-    applicant, offers, now = (
-        await _read(request, Offering),
-        gateway.use(Offers),
-        gateway.work().now,
-    )
+    applicant = await _read(request, Offering)
+    offers, now = gateway.use(Offers), gateway.now()
     name = offers.add(applicant, now)
     url = f"{gateway.use(About).url}/pair/{name}"
     return JSONResponse({"request": name, "words": offers.find(name, now).words, "url": url})
@@ -175,7 +173,7 @@ async def _offer(gateway: Gateway, request: Request) -> Response:
 @module.route("/v1/pair/wait", "POST", most_bytes=limits.KIB)
 async def _wait(gateway: Gateway, request: Request) -> Response:
     offers = gateway.use(Offers)
-    offer = offers.find((await _read(request, OneOffer)).request, gateway.work().now)
+    offer = offers.find((await _read(request, OneOffer)).request, gateway.now())
     return JSONResponse({"paired": await _comes(offers.pairing_of(offer))})
 
 

@@ -13,6 +13,7 @@ from vyre_kernel.contract import (
     Call,
     Content,
     Grant,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -26,7 +27,7 @@ from vyre_kernel.contract import (
     new_id,
 )
 from vyre_modules.team import existence
-from vyre_modules.team.manifest import SHARES, Days, Id, module
+from vyre_modules.team.manifest import SHARES, Days, module
 from vyre_modules.team.roster import role_of
 
 Level = Literal["view", "edit", "use", "manage"]
@@ -195,7 +196,7 @@ async def list_(call: Call, args: Which) -> Shares:
                     "to": identity.describe([grant.subject])[0],
                     "resource": grant.resource,
                     "access": _level(grant),
-                    "expires": iso_time(grant.expires) if grant.expires else None,
+                    "expires": iso_time(grant.expires),
                     "removable": manages and grant.id.startswith(SHARE),
                 }
             )

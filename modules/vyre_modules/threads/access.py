@@ -5,11 +5,10 @@ from typing import Annotated
 
 from pydantic import Field, PlainSerializer
 
-from vyre_kernel.contract import Args, Call, Kind, ModuleWork, Need, NotFound, Row, Rows
+from vyre_kernel.contract import Args, Call, Id, Kind, ModuleWork, Need, NotFound, Row, Rows
 
 MESSAGE_CHARACTERS = 500_000
 
-Id = Annotated[str, Field(min_length=1, max_length=100)]
 # The log says that something was said, and how much. The words stay in the chat, and go with it.
 Unlogged = PlainSerializer(lambda words: f"({len(words)} long)", return_type=str)
 Words = Annotated[str, Field(max_length=MESSAGE_CHARACTERS), Unlogged]

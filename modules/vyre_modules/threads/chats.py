@@ -9,6 +9,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Content,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -19,7 +20,7 @@ from vyre_kernel.contract import (
     new_id,
 )
 from vyre_modules.threads import access, journal, named, reading, seats, sharing, talk
-from vyre_modules.threads.access import Id, OneThread, Words, own_thread, the_thread
+from vyre_modules.threads.access import OneThread, Words, own_thread, the_thread
 from vyre_modules.threads.manifest import module
 
 Title = Annotated[Line, Field(max_length=200), access.Unlogged]

@@ -5,23 +5,23 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_adapters.content import once
+from vyre_adapters.content import once, whole
 from vyre_kernel.contract import (
     Blobs,
     Call,
     Download,
     Gateway,
+    Id,
     Invalid,
     JsonObject,
     Kind,
     Line,
     NotFound,
     Row,
-    TooLarge,
     limits,
 )
 from vyre_modules.threads import access
-from vyre_modules.threads.access import Id, OneThread, the_thread
+from vyre_modules.threads.access import OneThread, the_thread
 from vyre_modules.threads.manifest import module
 
 FILE_BYTES = 50 * limits.MIB
@@ -53,7 +53,9 @@ async def attach(call: Call, args: NewFile) -> JsonObject:
     """Upload a file for a message. A model sees an image, and can open any other file."""
     if "/" in args.name or args.name in (".", "..", ".git") or len(args.name.encode()) > 255:
         raise Invalid("name: give the file's own name, with no folder, in at most 255 bytes.")
-    blobs, name, content = call.use(Blobs), call.scrubber.text(args.name), await _read(call)
+    assert call.body
+    content = await whole(call.body, FILE_BYTES, "The attachment")
+    blobs, name = call.use(Blobs), call.scrubber.text(args.name)
     call.refuse_secrets(content, name)
     thread = await access.row_of(call.use(Gateway).work(writable=False), args.id)
     staged = await blobs.stage(call, content)
@@ -66,16 +68,6 @@ async def attach(call: Call, args: NewFile) -> JsonObject:
         *(staged.id, args.id, name, next(images, "application/octet-stream"), staged.size),
     )
     return _view(file)
-
-
-async def _read(call: Call) -> bytes:
-    assert call.body
-    content = bytearray()
-    async for chunk in call.body:
-        content += chunk
-        if len(content) > FILE_BYTES:
-            raise TooLarge(f"An attachment may have at most {FILE_BYTES >> 20} MB.")
-    return bytes(content)
 
 
 async def described(call: Call, thread: str, file: str) -> JsonObject:

@@ -4,9 +4,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_kernel.contract import Call, Chain, Identity, Invalid, JsonObject, Kind, NotFound, limits
+from vyre_kernel.contract import (
+    Call,
+    Chain,
+    Id,
+    Identity,
+    Invalid,
+    JsonObject,
+    Kind,
+    NotFound,
+    limits,
+)
 from vyre_modules.threads import access, chats, seats, sharing, talk
-from vyre_modules.threads.access import Id, OneThread, Words, the_thread
+from vyre_modules.threads.access import OneThread, Words, the_thread
 from vyre_modules.threads.manifest import TAKES_TURNS, module
 
 Links = Annotated[list[Id], Field(min_length=1, max_length=30)]

@@ -2,9 +2,8 @@
 
 from typing import TypeVar
 
-from vyre_kernel.contract import Call, Chain, Identity, Invalid, JsonObject, Row, Toolbox
+from vyre_kernel.contract import Call, Chain, Id, Identity, Invalid, JsonObject, Row, Toolbox
 from vyre_modules.threads import journal, seats
-from vyre_modules.threads.access import Id
 from vyre_modules.threads.manifest import TAKES_TURNS
 
 _LOOKED_UP = 20  # Of a message's mentions. A pasted text may have thousands.

@@ -10,6 +10,7 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Download,
+    Id,
     Identity,
     JsonObject,
     Kind,
@@ -22,10 +23,11 @@ from vyre_kernel.contract import (
     filtered,
     from_json,
     iso_time,
+    paged,
     to_json,
 )
 from vyre_modules.threads import access, journal, places, seats
-from vyre_modules.threads.access import ROWS, Id, OneThread, the_thread
+from vyre_modules.threads.access import ROWS, OneThread, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.rooms import Rooms
 
@@ -113,8 +115,7 @@ async def list_(call: Call, args: Filter) -> JsonObject:
         *(args.archived, args.jobs, args.project, int(updated), before, *mine.parameters),
         args.limit + 1,
     )
-    page = rows[: args.limit]
-    cursor = f"{page[-1]['updated']} {page[-1]['id']}" if len(rows) > args.limit else None
+    page, cursor = paged(rows, args.limit, lambda row: f"{row['updated']} {row['id']}")
     return {"threads": [_summary(call, row) for row in page], "cursor": cursor}
 
 

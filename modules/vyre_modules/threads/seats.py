@@ -10,7 +10,7 @@ from vyre_kernel.contract import (
     Call,
     Chain,
     Conflict,
-    Grant,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -25,7 +25,7 @@ from vyre_kernel.contract import (
     roles,
     to_json,
 )
-from vyre_modules.threads.access import Id, Words
+from vyre_modules.threads.access import Words
 from vyre_modules.threads.manifest import LISTED_SESSION, TAKES_TURNS
 
 SEATS = 8
@@ -112,9 +112,9 @@ async def open_session(
     principal = Principal(link_of(session), title, thread["owner"], (role,), place, call.now)
     await call.use(Identity).save(call, principal)
     for tool in call.use(ToolLists).resolve(tools or ()):
-        action, listed = tool.listing.action, tool.listing.resource
-        grant = Grant(new_id("g_"), principal.id, frozenset({action}), listed)
-        await call.use(Access).grant(call, grant)
+        await call.use(Access).give(
+            call, principal.id, [tool.listing.action], tool.listing.resource
+        )
     return session
 
 

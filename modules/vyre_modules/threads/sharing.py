@@ -7,6 +7,7 @@ from vyre_kernel.contract import (
     Access,
     Call,
     Content,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -15,7 +16,7 @@ from vyre_kernel.contract import (
     roles,
 )
 from vyre_modules.threads import access, journal, reading, seats
-from vyre_modules.threads.access import Id, OneThread, own_thread
+from vyre_modules.threads.access import OneThread, own_thread
 from vyre_modules.threads.manifest import module
 
 
@@ -52,7 +53,7 @@ class Share(Content):
 
 async def _teammate(call: Call, args: Teammate) -> Principal:
     people, given = call.use(Identity).live("person"), args.person
-    found = [one for one in people if given == one.id or given.casefold() == one.name.casefold()]
+    found = [one for one in people if one.answers_to(given)]
     if len(found) != 1:
         why = "several people have that name. Give an id" if found else "nobody has that name or id"
         raise Invalid(f"person: {why}.")

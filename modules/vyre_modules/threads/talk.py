@@ -12,6 +12,7 @@ from vyre_kernel.contract import (
     Call,
     Conflict,
     Gateway,
+    Id,
     Identity,
     Invalid,
     JsonObject,
@@ -25,7 +26,7 @@ from vyre_kernel.contract import (
     to_json,
 )
 from vyre_modules.threads import access, files, journal, named, seats
-from vyre_modules.threads.access import Id, OneThread, Words, the_thread
+from vyre_modules.threads.access import OneThread, Words, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.rooms import Rooms, wake_on_commit
 

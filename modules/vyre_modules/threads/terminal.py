@@ -16,6 +16,7 @@ from vyre_kernel.contract import (
     About,
     Call,
     Gateway,
+    Id,
     JsonObject,
     Kind,
     Limit,
@@ -25,7 +26,7 @@ from vyre_kernel.contract import (
     new_id,
 )
 from vyre_modules.threads import access, journal
-from vyre_modules.threads.access import Id, OneThread, Words, the_thread
+from vyre_modules.threads.access import OneThread, Words, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.reading import Items
 from vyre_modules.threads.rooms import Rooms

@@ -5,9 +5,10 @@ import io
 import re
 from typing import Annotated, NamedTuple
 
-from pydantic import Field, PlainSerializer, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from vyre_kernel.contract import (
+    MASKED,
     SECRET_NAME,
     Args,
     Call,
@@ -45,7 +46,7 @@ class EnvFile(Args):
     text: Annotated[
         str,
         Field(max_length=256 * limits.KIB, json_schema_extra={"writeOnly": True}),
-        PlainSerializer(lambda text: "(secret)"),
+        MASKED,
     ]
     """The whole file."""
 

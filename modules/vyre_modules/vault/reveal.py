@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, NamedTuple
-
-from pydantic import Field
+from typing import NamedTuple
 
 from vyre_adapters.content import once
 from vyre_kernel.contract import (
     Call,
     Content,
     Download,
+    Id,
     JsonObject,
     Kind,
     ModuleWork,
@@ -62,7 +61,7 @@ async def reveal(call: Call, content: Revealing) -> JsonObject:
 
 
 class Collection(Named):
-    hold: Annotated[str, Field(max_length=100)]
+    hold: Id
     """The id of the approved vault.reveal."""
 
 

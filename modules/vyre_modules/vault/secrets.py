@@ -146,7 +146,7 @@ async def list_(call: Call, args: Args) -> Secrets:
                 "placeholder": placeholder(name),
                 "hosts": secret.hosts,
                 "updated": iso_time(secret.created),
-                "last_used": iso_time(vault.used[name]) if name in vault.used else None,
+                "last_used": iso_time(vault.used.get(name)),
                 "used_by": [connection["name"] for connection in users.get(name, ())],
                 "people": sorted({p["name"] for one in users.get(name, ()) for p in one["people"]}),
             }
@@ -171,7 +171,7 @@ async def versions(call: Call, args: Named) -> JsonObject:
                 "version": version,
                 "hosts": from_json(hosts),
                 "stored": iso_time(created),
-                "last_used": used and iso_time(used),
+                "last_used": iso_time(used),
             }
             for version, hosts, created, used in await call.use(Vault).history(call, args.name)
         ]

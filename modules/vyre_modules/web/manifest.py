@@ -1,9 +1,7 @@
 """What the web module stores and uses."""
 
-from collections.abc import AsyncIterator
-
-from vyre_adapters.http import HttpClient
-from vyre_kernel.contract import Egress, Kind, Module, ModuleWork, Rules, roles
+from vyre_adapters.http import lasting_client
+from vyre_kernel.contract import Egress, Kind, Module, Rules, roles
 
 PAGES, MENTIONS = "web/pages", "web/mentions"
 DESTINATIONS = "destinations/web"  # For admins alone.
@@ -27,7 +25,4 @@ module.allow([roles.MEMBER], [Kind.READ], PAGES)
 module.allow([roles.MEMBER, roles.GUEST], [Kind.WRITE], MENTIONS)
 
 
-@module.lifespan
-async def connect(work: ModuleWork) -> AsyncIterator[HttpClient]:
-    async with HttpClient() as client:
-        yield client
+module.lifespan(lasting_client)
