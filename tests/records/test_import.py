@@ -101,6 +101,13 @@ def test_what_is_unclear_is_refused_with_the_option_that_settles_it(
     assert list(imported(office.owner, content, **options)[0].values())[-1] == value
 
 
+@pytest.mark.parametrize("guess", [None, "ansi", "cp99999", "unicode_escape"])
+def test_a_missing_or_unknown_encoding_is_told_what_excel_uses(office, guess):
+    options = {"encoding": guess} if guess else {}
+    message = upload(office.owner, "A,B\nx,€5\n".encode("cp1252"), **options)["error"]["message"]
+    assert message.startswith("encoding: ") and "Excel's plain CSV is cp1252" in message
+
+
 def test_zeros_that_only_a_cells_format_shows_are_kept(office):
     shown = [
         ("00000", 1234, "01234"),

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Annotated, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from vyre_adapters.workbook import Cell, read_sheet
 from vyre_kernel.contract import Args, Invalid, TooLarge, limits
@@ -25,6 +25,8 @@ _SAMPLE = 60
 _ROW_CHARACTERS = 4_000_000  # Every field of a type, each as long as it may be.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of them, empty.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ENCODING = re.compile(r"(utf|cp|windows|iso|latin|mac|shift|euc|gb|big|koi)[\w-]*")
+_EXCEL = "Excel's plain CSV is cp1252 in Western Europe and the Americas."
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*\r?\n', re.IGNORECASE)
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt)\W*", re.IGNORECASE)
 _UNIT = re.compile(r"|-|[(\[][^0-9]{1,20}[)\]]")  # In a row beneath the header.
@@ -33,18 +35,18 @@ _ESCAPED = re.compile(r"'+[=+\-@]")
 Line = tuple[int, list[Cell]]  # A row that is not empty, and its number in a spreadsheet.
 
 
+def _encoding(name: str) -> str:
+    """Python's codecs include some, such as `unicode_escape`, in which nobody saves a file."""
+    if not _ENCODING.fullmatch(name.lower()):
+        raise ValueError(f"is not one that Vyre knows. {_EXCEL}")
+    return name.lower()
+
+
 class Layout(Args):
     sheet: Name | None = None
     """Which sheet of a workbook."""
     separator: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None
-    encoding: (
-        Annotated[
-            str,
-            Field(pattern=r"^(utf|cp|windows|iso|latin|mac|shift|euc|gb|big|koi)[\w-]{0,20}$"),
-            BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name),
-        ]
-        | None
-    ) = None
+    encoding: Annotated[str, Field(max_length=30), AfterValidator(_encoding)] | None = None
     """Of a CSV file that is not Unicode, such as cp1252."""
     header_row: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     """The row that names the columns, or 0 for none."""
@@ -76,12 +78,12 @@ def _csv_rows(content: bytes, layout: Layout) -> Iterator[list[Cell]]:
     try:
         text = content.decode(encoding).removeprefix("\ufeff").removesuffix("\x1a")
     except LookupError:
-        raise Invalid("encoding: unknown. Try cp1252") from None
+        raise Invalid(f"encoding: is not one that Vyre knows. {_EXCEL}") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid(
-            f"encoding: line {line} is not {encoding}. Save the file as CSV UTF-8, or name its"
-            " encoding, such as cp1252"
+            f"encoding: line {line} is not {encoding.upper()}, and the file does not say what it"
+            f" is. {_EXCEL} Choose yours and check the preview, or save the file as CSV UTF-8."
         ) from None
     declared = _SEPARATOR_LINE.match(text)
     text = text[declared.end() :] if declared else text
