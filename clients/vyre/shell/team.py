@@ -65,7 +65,12 @@ def act_with_code(tool: str, about: str, done: str, page: str | None, **argument
         tool, calls.given({**arguments, "sha256": sha256(letters).hexdigest()})
     )
     output.say(f"{about} It is shown only now, and needs your approval.", f"  {link or code}")
-    if link and output.at_terminal():
+    if link and link.startswith("http:"):
+        output.note(
+            "It opens only on Vyre's own machine, since Vyre has no public name yet."
+            " An admin adds one with `vyre expose add NAME`."
+        )
+    elif link and output.at_terminal():
         import segno
 
         segno.make_qr(link).terminal(compact=True)

@@ -42,9 +42,11 @@ async function show(form, proviso) {
   const shown = page ? `${origin}/${page}#${code}` : code;
   find("code-about").textContent = about + proviso;
   find("code").textContent = shown;
+  const local = shown.startsWith("http:");
+  find("code-local").hidden = !local;
   find("code-picture").hidden = true;
   find("made-code").showModal();
-  if (page) draw(find("code-picture"), shown);
+  if (page && !local) draw(find("code-picture"), shown);
   await closed(find("made-code"));
   find("code").textContent = code = "";
   find("code-picture").width = 0;
