@@ -5,7 +5,10 @@ from starlette.responses import Response
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Models", "/models", Section.AGENTS, 40, "spark", "providers.add")])
+area = Area(
+    nav=[Nav("Models", "/models", Section.AGENTS, 40, "spark", "providers.add")],
+    cards=dict.fromkeys(("providers.add", "providers.update"), "models/card.html"),
+)
 
 
 @area.page("/models")
