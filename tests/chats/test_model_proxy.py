@@ -226,6 +226,7 @@ def test_an_accounts_models_come_from_its_provider(studio, service):
     service.answer = lambda request: (200, {"data": [{"id": "a"}, {"id": "b"}]})
     assert studio.vyre("providers", "models", "listed").stdout.split() == ["a", "b"]
     assert service.requests[0].target == "/v1/models"
+    assert "Name an account: listed or " in studio.vyre("providers", "models", check=False).stderr
     assert Chat(studio.owner, provider="codex").facts["agents"][0]["model"] == "b"
     service.answer = lambda request: (401, {})
     assert "rejected the key" in studio.owner.error("providers.models", account="listed")["message"]

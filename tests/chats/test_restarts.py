@@ -106,4 +106,5 @@ def test_a_provider_that_is_not_installed_names_the_command_that_installs_it(dae
     add_account(owner, models)
     failed = daemon.vyre("chat", "new", "--provider", "claude", "Hello.", check=False)
     assert failed.returncode == 1 and "vyre providers install claude" in failed.stderr
-    assert "Choose from" in daemon.vyre("providers", "install", "gemini", check=False).stderr
+    for names in (["gemini"], []):
+        assert "Choose from" in daemon.vyre("providers", "install", *names, check=False).stderr

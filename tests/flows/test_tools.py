@@ -195,6 +195,17 @@ def test_the_mail_example_follows_a_real_inbox(founder, mail_server, imap_server
     assert lead["values"]["subject"] == "A quote for ${{ 6 * 7 }}"
 
 
+def test_an_events_flow_is_tried_with_no_json(founder, tmp_path):
+    file = tmp_path / "follows.yaml"
+    file.write_text(
+        "name: follows\ntrigger: {event: record.added}\nsteps:\n  - value: Saw ${{ input.data.id }}"
+    )
+    assert "-i data.id=ID" in founder.daemon.vyre("flows", "dry-run", file).stderr
+    assert "Saw 007" in founder.daemon.vyre("flows", "dry-run", file, "-i", "data.id=007").stdout
+    both = ("-i", "data=text", "-i", "data.id=007")
+    assert "data has a" in founder.daemon.vyre("flows", "dry-run", file, *both, check=False).stderr
+
+
 def test_a_flow_is_tried_run_cancelled_resumed_and_removed_by_commands(founder, tmp_path):
     def vyre(*words):
         return founder.daemon.vyre("flows", *words).stdout

@@ -115,7 +115,7 @@ def connections(reader):
         "--username office": f"--username {smtp.username}",
         "https://api.example.com": reader.has(Service()).url,
     }
-    reader.types = {"Password.*: $": f"{smtp.password}\n", "Value of shop: $": SECRET}
+    reader.types = {"Password.*: $": f"{smtp.password}\n", "Token for shop: $": SECRET}
 
 
 def devices(reader):

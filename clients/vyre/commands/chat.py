@@ -4,20 +4,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from vyre.shell import calls, conversation, inputs, naming, output, work
+from vyre.shell import calls, conversation, inputs, output, work
 
 app = typer.Typer(help="Chat with an agent that works in a sandbox on the server.")
 
 
-def _titles() -> dict[str, str]:
-    chats = naming.everything("threads.list", "threads")
-    return naming.by_id(
-        chats + naming.everything("threads.list", "threads", archived=True), "title"
-    )
-
-
 _chats = calls.completer("threads.list", "threads", "id")
-_find = naming.finder("chat", "vyre chat list", _titles)
+_find = work.find_chat
 Chat = Annotated[
     str,
     typer.Argument(metavar="CHAT", help="Its title or id.", callback=_find, autocompletion=_chats),

@@ -161,10 +161,11 @@ def http(
     sent = {field: value.strip() for field, value in inputs.pairs("--header", headers, ":").items()}
     stored = {secret["name"] for secret in calls.call("vault.list")["secrets"]}
     new = set(_PLACEHOLDER.findall(" ".join(sent.values()))) - stored
+    prompts = {secret: f"Value of {secret}" for secret in sorted(new)}
     if bearer:
         sent["Authorization"] = f"Bearer {{{{vault:{name}}}}}"
     if bearer or basic:
-        new.add(name)
+        prompts[name] = f"Password of {basic}" if basic else f"Token for {name}"
     calls.act(
         "connections.add",
         f"Added {name}. See its tools with `vyre tools {name}`.",
@@ -179,7 +180,7 @@ def http(
         headers=sent,
         operations=declared,
         test=test,
-        secrets={secret: inputs.secret(f"Value of {secret}") for secret in sorted(new)},
+        secrets={secret: inputs.secret(prompt) for secret, prompt in prompts.items()},
     )
 
 
@@ -296,8 +297,12 @@ def unlink(name: Name) -> None:
     calls.act("connections.unlink", f"Unlinked from {name}.", name=name)
 
 
-def _mending(connection: JsonObject) -> str:
+def _mending(connection: JsonObject, error: Upstream) -> str:
     name, secrets = connection["name"], connection.get("secrets")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return (
+            "Check the host's name. If it has a private authority, add it again with `--ca FILE`."
+        )
     if connection["accounts"] == "personal":
         return f"To give your login again: `vyre connections link {name}`."
     again = f", or replace its secret with `vyre vault put {secrets[0]}`" if secrets else ""
@@ -311,7 +316,7 @@ def test(name: Name) -> None:
         with output.progress(f"Connecting to {name}"):
             result = calls.call("connections.test", name=name)
     except Upstream as error:
-        raise Upstream(f"{str(error).rstrip('.')}. {_mending(_find(name))}") from None
+        raise Upstream(f"{str(error).rstrip('.')}. {_mending(_find(name), error)}") from None
     output.answer(result, f"{name} works.")
 
 

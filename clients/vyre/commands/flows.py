@@ -40,14 +40,26 @@ Name = Annotated[
     ),
 ]
 Version = Annotated[int | None, typer.Option(help="By default the newest.")]
-Inputs = Annotated[list[str] | None, typer.Option("--input", "-i", help="NAME=TEXT")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", "-i", help="NAME=TEXT. A dot goes one level in, as in data.id=TEXT."),
+]
 InputJson = Annotated[str, typer.Option("--input-json", help="The input as JSON, @FILE or -.")]
 
 _UNDER_WAY = ("running", "waiting", "cancelling")
 
 
 def _given(pairs: list[str] | None, as_json: str) -> JsonObject:
-    return inputs.json_object(as_json) | inputs.pairs("--input", pairs)
+    given = inputs.json_object(as_json)
+    for path, text in inputs.pairs("--input", pairs).items():
+        *outer, name = path.split(".")
+        inner = given
+        for part in outer:
+            inner = inner.setdefault(part, {})
+            if not isinstance(inner, dict):
+                output.fail(f"--input: {part} has a value already, so it cannot hold {path}.")
+        inner[name] = text
+    return given
 
 
 def _sound(file: Path) -> tuple[str, JsonObject]:
@@ -92,7 +104,8 @@ def dry_run(
         output.say(f"{step['state']:8}{step['title']}", f"{'':8}{_compact(facts)}")
     if not found["complete"]:
         output.note(
-            "It stopped before the end. `--results` stands in for steps that are not taken."
+            "It stopped before the end. `--input` stands in for the trigger, as in `-i data.id=ID`,"
+            " and `--results` for steps that are not taken."
         )
 
 

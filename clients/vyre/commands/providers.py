@@ -8,9 +8,8 @@ from vyre.shell import calls, inputs, output
 
 app = typer.Typer(help="Model accounts, and the programs that take turns in chats.")
 
-Account = Annotated[
-    str, typer.Argument(autocompletion=calls.completer("providers.list", "accounts", "name"))
-]
+_accounts = calls.completer("providers.list", "accounts", "name")
+Account = Annotated[str, typer.Argument(autocompletion=_accounts)]
 Models = Annotated[
     list[str] | None, typer.Option("--model", help="A model to offer. The first is the default.")
 ]
@@ -18,6 +17,7 @@ Fallback = Annotated[
     str | None, typer.Option(help="The model that Vyre's engine turns to. '' for none.")
 ]
 Budget = Annotated[int | None, typer.Option(min=0, help="The most tokens in a month. 0 for none.")]
+_NO_ACCOUNT = "No model account yet. Add one with `vyre providers add anthropic`."
 _STATES = {"ready": "ready", "missing": "not installed", "other_version": "another version"}
 
 
@@ -38,13 +38,16 @@ def list_() -> None:
         [one["name"], one["base_url"], one["shared"], one["used_tokens"], one["monthly_tokens"]]
         for one in listing["accounts"]
     )
-    empty = "No model account yet. Add one with `vyre providers add anthropic`."
-    output.table(None, ["account", "address", "shared", "tokens", "budget"], rows, empty=empty)
+    output.table(
+        None, ["account", "address", "shared", "tokens", "budget"], rows, empty=_NO_ACCOUNT
+    )
 
 
 @app.command()
 def install(
-    names: Annotated[list[str], typer.Argument(help="claude, codex, copilot or opencode.")],
+    names: Annotated[
+        list[str] | None, typer.Argument(help="claude, codex, copilot or opencode.")
+    ] = None,
 ) -> None:
     """Install the tested version of providers. Run it on the machine where chats run."""
     import subprocess
@@ -52,6 +55,8 @@ def install(
     home = Home.find()
     home.require_running()
     known = [one["name"] for one in calls.call("providers.list")["programs"] if one["tested"]]
+    if not names:
+        output.fail(f"Name each provider to install. Choose from {', '.join(known)}.")
     if unknown := [name for name in names if name not in known]:
         output.fail(f"There is no provider {unknown[0]}. Choose from {', '.join(known)}.")
     installer = [sys.executable, "-m", "vyre_adapters.sessions.install", home.path / "providers"]
@@ -122,8 +127,17 @@ def update(
 
 
 @app.command()
-def models(account: Account) -> None:
+def models(
+    account: Annotated[
+        str | None, typer.Argument(help="Needed if you have several.", autocompletion=_accounts)
+    ] = None,
+) -> None:
     """Ask a provider which models an account may use."""
+    if account is None:
+        names = [one["name"] for one in calls.call("providers.list")["accounts"]]
+        if len(names) != 1:
+            output.fail(f"Name an account: {' or '.join(names)}." if names else _NO_ACCOUNT)
+        (account,) = names
     found = calls.call("providers.models", account=account)
     output.answer(found, *found["models"])
 

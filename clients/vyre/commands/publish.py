@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vyre.errors import NotFound
-from vyre.shell import calls, inputs, output
+from vyre.shell import calls, inputs, output, work
 
 app = typer.Typer(help="Turn a folder or Markdown into a site.")
 
@@ -45,13 +45,17 @@ def show(site: Site) -> None:
 def draft(
     site: Site,
     folder: Annotated[str | None, typer.Option(help="A folder in `vyre files list`.")] = None,
-    workspace: Annotated[str | None, typer.Option(help="The id of a chat's workspace.")] = None,
-    path: Annotated[str, typer.Option(help="The folder in that workspace.")] = ".",
+    chat: Annotated[
+        str | None,
+        typer.Option(help="A chat's title or id, for its files.", callback=work.find_chat),
+    ] = None,
+    path: Annotated[str, typer.Option(help="The folder among that chat's files.")] = ".",
     markdown: Annotated[Path | None, typer.Option(help="A Markdown file on this machine.")] = None,
 ) -> None:
     """Take a snapshot, with a private preview."""
-    if [folder, workspace, markdown].count(None) != 2:
-        output.fail("Give one of `--folder`, `--workspace` and `--markdown`.")
+    if [folder, chat, markdown].count(None) != 2:
+        output.fail("Give one of `--folder`, `--chat` and `--markdown`.")
+    workspace = chat and calls.call("threads.get", id=chat)["workspace"]
     source = {"folder": folder, "workspace": workspace, "path": workspace and path}
     text = inputs.read_text(markdown) if markdown else None
     try:

@@ -20,5 +20,6 @@ def stranded(status: JsonObject) -> str | None:
     back = '""' if is_loopback(hosts[0]) else f"https://{hosts[0]}"
     return (
         f"Your passkeys belong to {', '.join(hosts)}, so they do not work at {url}. Make one there"
-        f" with your recovery code at {url}/recover or go back: `vyre down; vyre up --url {back}`."
+        f" with your recovery code at {url}/recover or, if you ran `vyre passkeys add --moving`,"
+        f" with its code at {url}/join. Or go back: `vyre down; vyre up --url {back}`."
     )

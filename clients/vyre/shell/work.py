@@ -1,4 +1,4 @@
-"""What the commands for projects, tasks and goals share."""
+"""What the commands for projects, chats, tasks and goals share."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,16 @@ def project_id(given: str) -> str:
     return naming.pick(given, known, "project", "vyre projects list")
 
 
+def _chat_titles() -> dict[str, str]:
+    chats = naming.everything("threads.list", "threads")
+    return naming.by_id(
+        chats + naming.everything("threads.list", "threads", archived=True), "title"
+    )
+
+
+find_chat = naming.finder("chat", "vyre chat list", _chat_titles)
+
+
 def state(task: JsonObject) -> str:
     return _WAITS.get(task["job"]) or task["state"]
 
@@ -23,6 +33,9 @@ def _progress(now: JsonObject) -> str:
     tasks = [step["task"] for step in now["steps"] if step["task"]]
     done = sum(task["state"] == "done" for task in tasks)
     waits = [_WAITS[task["job"]] for task in tasks if task["job"] in _WAITS]
+    for step in now["steps"]:
+        if step["assignee"] == "me" and step["task"] and step["task"]["state"] == "open":
+            waits.append(f"is for a person: {step['title']}")
     count = f"{done} of {len(now['steps'])} steps done" if tasks else now["state"]
     return "; one ".join([count, *waits[:1]])
 
