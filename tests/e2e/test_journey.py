@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.journey import moving, settling_in, working
+from tests.journey import going_public, moving, settling_in, working
 from tests.journey.week import Week
 
 
@@ -14,6 +14,7 @@ def test_a_team_needs_no_id_no_json_and_no_source_for_a_week(tmp_path, browsers)
         settling_in.connect_mail_with_a_wrong_password_first(week)
         settling_in.connect_an_api(week)
         settling_in.import_clients_as_excel_saves_them(week)
+        working.install_a_provider(week)
         working.chat_with_two_providers(week)
         working.delegate_a_goal(week)
         working.build_a_flow_as_the_member(week)
@@ -22,4 +23,6 @@ def test_a_team_needs_no_id_no_json_and_no_source_for_a_week(tmp_path, browsers)
         moving.join_a_second_machine(week)
         moving.back_up_and_restore(week)
         moving.everything_still_works(week)
+        going_public.move_to_a_name(week)
+        going_public.pair_a_phone_by_its_qr_code(week)
         assert week.server.complaints() == []

@@ -26,7 +26,9 @@ def set_up(week):
 
 
 def invite_a_member_and_a_guest(week):
-    link = link_in(week.vyre("team", "invite", "Bookkeeper"), "/join#")
+    printed = week.vyre("team", "invite", "Bookkeeper")
+    assert "opens only on Vyre's own machine" in printed
+    link = link_in(printed, "/join#")
     early = week.browsers.visitor(week.url)
     early.goto(link)
     fill(early, {"Your name": "Bookkeeper"})
@@ -49,9 +51,13 @@ def invite_a_member_and_a_guest(week):
 def connect_mail_with_a_wrong_password_first(week):
     authority = week.folder / "ca.pem"
     week.mail.authority.cert_pem.write_to_path(authority)
-    server = ("--host", "127.0.0.1", "--port", week.mail.port, "--ca", authority)
+    server = ("--host", "127.0.0.1", "--port", week.mail.port)
     account = ("--from", "office@example.com", "--username", week.mail.username, "--for", "members")
-    week.approved("connections", "add", "smtp", "work", *server, *account, stdin="not the password")
+    adding = ("connections", "add", "smtp", "work", *server, *account)
+    week.approved(*adding, stdin="not the password")
+    sees(week.owner, "New agents with the default tools")
+    assert "`--ca FILE`" in week.server.refusal("connections", "test", "work")
+    week.approved(*adding, "--ca", authority, stdin="not the password")
     assert "Did you mean work?" in week.server.refusal("connections", "test", "wrok")
     assert "`vyre vault put work`" in week.server.refusal("connections", "test", "work")
 
@@ -88,8 +94,8 @@ def import_clients_as_excel_saves_them(week):
     file.write_bytes(CLIENTS)
     visit(page, "Records", "Import a spreadsheet")
     page.get_by_label("File", exact=True).set_input_files(file)
-    sees(page, "such as cp1252")
-    fill(page, {"Encoding": "Western (cp1252)"})
+    sees(page, "Excel's plain CSV is cp1252", "encoding")
+    fill(page, {"Encoding": "Western Europe, Americas (cp1252)"})
     sees(page, "Müller GmbH", "import")
     press(page, "Import")
     expect(page.get_by_role("heading", name="Clients", exact=True)).to_be_visible()

@@ -12,7 +12,7 @@ from tests.harness.service import Service
 from tests.harness.smtp import MailServer
 
 _FIELDS = ("textbox", "combobox")
-_SETTINGS = ("Team", "Computers")
+_SETTINGS = ("Team", "Computers", "Phone", "Your account")
 
 
 class Week(ExitStack):

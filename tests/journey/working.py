@@ -1,10 +1,12 @@
 """The middle of the week: chats, a goal, a Flow and a page."""
 
-from tests.harness.browser import PHONE, press
-from tests.harness.chats import MODEL_KEY, install_providers
+from tests.harness.browser import PHONE, press, screenshots
+from tests.harness.chats import MODEL_KEY, end_sessions
 from tests.harness.daemon import eventually
 from tests.harness.jobs import finish
-from tests.harness.models import Say, Tool
+from tests.harness.models import Say, Tool, Write
+from tests.harness.programs import program
+from tests.harness.providers import installed
 from tests.journey.week import approve, fill, link_in, sees, submit_and_approve, visit
 
 FLOW = """\
@@ -28,9 +30,19 @@ steps:
 """
 
 
+def install_a_provider(week):
+    """By the real npm, from the cache that `make test` has filled. The second one is lent."""
+    program("npm")
+    lent = installed("claude", "codex") / "codex"
+    week.server.environment["npm_config_prefer_offline"] = "true"
+    week.server.cleanup.callback(end_sessions, week.server)
+    assert "Choose from claude" in week.server.refusal("providers", "install")
+    assert "is ready" in week.vyre("providers", "install", "claude")
+    (week.server.home / "providers/codex").symlink_to(lent)
+
+
 def chat_with_two_providers(week):
     assert "`vyre providers add`" in week.server.refusal("chat", "new", "Hello")
-    install_providers(week.server, "claude", "codex")
     page = week.owner
     visit(page, "Chats", "Add an account")
     press(page, "New account")
@@ -38,7 +50,12 @@ def chat_with_two_providers(week):
     fill(page, {"Address": week.models.url})
     for label in ("Anthropic Messages", "OpenAI Responses", "Let the whole team use it"):
         page.get_by_label(label).check()
-    submit_and_approve(page, "Add")
+    press(page.get_by_role("dialog"), "Add")
+    card = page.get_by_role("dialog", name="Read it, then approve")
+    for words in ("The whole team", "No limit", "Goes into the vault"):
+        sees(card, words)
+    screenshots(page, "journey-account")
+    approve(card)
 
     week.models.script(Tool("records_list", type="Clients"), Say("Müller GmbH owes the most."))
     visit(page, "Chats")
@@ -48,7 +65,9 @@ def chat_with_two_providers(week):
     assert "1234.50" in week.models.heard
 
     eventually(lambda: "idle" in week.vyre("chat", "list"))
-    week.models.script(Say("Send them a reminder."))
+    week.models.script(
+        Write("prices/index.md", "All is five euros.\n"), Say("Send them a reminder.")
+    )
     week.vyre("chat", "switch", "Who owes the most?", "--provider", "codex")
     assert "Send them a reminder." in week.vyre("chat", "send", "Who owes the most?", "And now?")
     assert week.models.prompts[-1].target.endswith("/responses")
@@ -71,9 +90,11 @@ def delegate_a_goal(week):
     visit(week.owner, "Goals", "Welcome pack")
     press(week.owner, "Start")
     sees(week.owner, "Wrote two pages.", "goal")
+    waiting = week.server.terminal("goals", "wait", "Welcome pack")
+    waiting.expect("one is for a person: Read it")
     visit(week.owner)
     press(week.owner.get_by_role("article").filter(has_text="Read it"), "Done")
-    assert "done" in week.vyre("goals", "wait", "Welcome pack").split()
+    assert waiting.finish() == 0 and "done" in week.vyre("goals", "show", "Welcome pack").split()
 
 
 def build_a_flow_as_the_member(week):
@@ -115,6 +136,11 @@ def publish_a_page(week):
         week.vyre("publish", "draft", "hours", "--markdown", file)
     week.approved("publish", "go-live", "hours")
     anyone_reads_the_page(week)
+    made = week.vyre(
+        "publish", "draft", "prices", "--chat", "Who owes the most?", "--path", "prices"
+    )
+    week.owner.goto(link_in(made, "prices"))
+    sees(week.owner, "All is five euros.")
 
 
 def anyone_reads_the_page(week):
