@@ -5,6 +5,7 @@ Usage: python set_disk.py MILLISECONDS [the options of vyred]
 
 import sys
 import time
+from pathlib import Path
 
 from vyre_door import daemon
 from vyre_kernel import store
@@ -18,6 +19,8 @@ def finish_and_sleep(self: store.Store, statements: list[store.Statement]) -> fl
     return took + seconds
 
 
+# Linux otherwise lets each sleep run 0.05 ms over.
+Path("/proc/self/timerslack_ns").write_text("1")
 store._PRAGMAS = store._PRAGMAS.replace("synchronous = FULL", "synchronous = OFF")
 store.Store._finish = finish_and_sleep
 daemon.main()

@@ -134,8 +134,10 @@ class Log:
 
     async def of_decision(self, decision: str, most: int) -> list[Row]:
         """The body and data of a decision's events, oldest first."""
-        page = """SELECT body, data FROM events
-                  WHERE json_extract(CAST(body AS TEXT), '$.decision') = ? ORDER BY seq LIMIT ?"""
+        page = f"""SELECT body, data FROM events WHERE seq IN (
+                       SELECT seq FROM decisions WHERE id = ?1 UNION ALL
+                       SELECT seq FROM events WHERE seq > (SELECT max(seq) / 64 * 64 FROM events)
+                   ) AND json_extract({_BODY}, '$.decision') = ?1 ORDER BY seq LIMIT ?2"""
         return await self._store.read(page, (decision, most))
 
     async def changes(self, kind: str, before: int, path: str, values: Iterable[str]) -> list[Row]:

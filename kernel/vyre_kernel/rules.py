@@ -32,6 +32,8 @@ class Rules:
         self, verdict: Verdict, chain: Chain, tool: Tool, arguments: JsonObject, now: int
     ) -> Verdict:
         rulings = [ruling for source in self.sources for ruling in source(chain, tool, arguments)]
+        if not rulings:
+            return verdict
         for ruling in sorted(rulings, key=lambda ruling: ruling.effect):
             if ruling.effect is Effect.DENY:
                 return Verdict(Effect.DENY, ruling.reason)

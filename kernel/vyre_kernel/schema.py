@@ -5,7 +5,12 @@ MIGRATIONS = [
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY, hash BLOB NOT NULL, body BLOB NOT NULL, data BLOB
     );
-    CREATE INDEX events_by_decision ON events (json_extract(CAST(body AS TEXT), '$.decision'));
+    -- Filled for 64 events at a time. An index would add a page to every commit.
+    CREATE TABLE decisions (id TEXT, seq INTEGER, PRIMARY KEY (id, seq)) WITHOUT ROWID;
+    CREATE TRIGGER file_decisions AFTER INSERT ON events WHEN new.seq % 64 = 0 BEGIN
+        INSERT OR IGNORE INTO decisions SELECT json_extract(CAST(body AS TEXT), '$.decision'), seq
+        FROM events WHERE seq > new.seq - 64;
+    END;
     -- Calls are most of the log, and would each pay for a place here.
     CREATE INDEX changes_by_type ON events (json_extract(CAST(body AS TEXT), '$.type'))
         WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0;

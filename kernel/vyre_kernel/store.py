@@ -13,8 +13,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import aiosqlite
@@ -34,6 +32,7 @@ Statement = tuple[str, Sequence[object]]
 _EVENTS_PER_INSERT = 256
 _BRIEF_SECONDS = 0.001  # Up to this, a small commit costs less than a trip to a thread and back.
 _FEW_CALLERS, _SMALL_CHANGES, _SMALL_BYTES = 3, 32, 1 << 16
+_LONE_COMMITS = 4  # After so many in a row for one caller each, nobody else is expected.
 _PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;
@@ -47,6 +46,8 @@ class _Batch:
     hooks: list[Hook] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     waiters: list[asyncio.Future[bool]] = field(default_factory=list)
+    hashes: list[bytes] = field(default_factory=list)
+    small: bool = False
 
     def settle(self, committed: bool) -> None:
         for waiter in self.waiters:
@@ -67,6 +68,7 @@ class Store:
         self._direct = direct  # The writer's own connection, without its thread.
         self._small_seconds = 0.0  # A moving average of how long a small commit takes.
         self._changes = direct.total_changes  # As of the last commit.
+        self._lone = 0  # Commits in a row that had one caller.
         self._behind = False  # Whether the thread may still have a statement that was cancelled.
         self._path = path
         self._turn = asyncio.Lock()
@@ -200,6 +202,25 @@ class Store:
             self._committer = loop.create_task(self._commit_all())
         return outcome
 
+    async def commit(self, entries: list[Entry], hooks: list[Hook], later: list[Statement]) -> bool:
+        """`append`, and its outcome. A caller who has been alone for a while waits for nobody."""
+        idle = self._lone >= _LONE_COMMITS and self._committer is None and not self._turn.locked()
+        small = not later and len(entries) == 1 and len(entries[0].data) < _SMALL_BYTES
+        if not (idle and small and self._small_seconds < _BRIEF_SECONDS):
+            return await self.append(entries, hooks, later)
+        # Whoever else commits in this turn of the loop shows that it is no longer alone.
+        self._lone, batch = 0, _Batch(entries, hooks, later, small=True)
+        asyncio.get_running_loop().call_soon(self._still_alone)
+        try:
+            self._link(batch)
+            took = self._finish(batch.statements)
+        except Exception as error:
+            async with self._turn:
+                await self._abandon(batch, explained=isinstance(self._explain(error), StoreFault))
+            return False
+        self._conclude(batch, took)
+        return True
+
     async def purge(self, rewrite: bool) -> None:
         """Empties the write-ahead log and, if asked, rewrites the database. Writers wait meanwhile.
 
@@ -229,25 +250,31 @@ class Store:
 
     async def _commit_batch(self) -> None:
         batch, self._batch = self._batch, _Batch()
+        self._lone = self._lone + 1 if len(batch.waiters) == 1 else 0
         try:
-            hashes = await self._commit(batch)
+            self._link(batch)
+            if self._is_brief(batch):
+                took = self._finish(batch.statements)
+            else:
+                loop = asyncio.get_running_loop()
+                took = await loop.run_in_executor(self._finisher, self._finish, batch.statements)
         except Exception as error:
             await self._abandon(batch, explained=isinstance(self._explain(error), StoreFault))
-            return
-        if hashes:
-            self.size, self.last_hash = self.size + len(hashes), hashes[-1]
-            self.on_events(hashes)
-        run_hooks(batch.hooks)
-        batch.settle(True)
+        else:
+            self._conclude(batch, took)
 
-    async def _commit(self, batch: _Batch) -> list[bytes]:
-        if self._fault and isinstance(self._fault, Damaged):  # Writing on could spread the damage.
+    def _still_alone(self) -> None:
+        if self._committer is None:
+            self._lone = _LONE_COMMITS
+
+    def _link(self, batch: _Batch) -> None:
+        """Chains the batch's events to the log, and adds the statements that store them."""
+        if isinstance(self._fault, Damaged):  # Writing on could spread the damage.
             raise Damaged()
-        entries, statements = batch.entries, batch.statements
-        hashes, values, last = [], list[object](), self.last_hash
-        for seq, entry in enumerate(entries, self.size + 1):
+        statements, values, last = batch.statements, list[object](), self.last_hash
+        for seq, entry in enumerate(batch.entries, self.size + 1):
             last, body = link(entry, seq, last)
-            hashes.append(last)
+            batch.hashes.append(last)
             values += (seq, last, body, entry.data)
             if entry.type in self.subscribers:
                 for name, wake in self.subscribers[entry.type].items():
@@ -257,21 +284,24 @@ class Store:
             part = values[start : start + 4 * _EVENTS_PER_INSERT]
             rows = "(?,?,?,?)" + ",(?,?,?,?)" * (len(part) // 4 - 1)
             statements.append(("INSERT INTO events VALUES " + rows, part))
-        # For a few callers on a fast disk, it waits for the sync here instead of in the thread.
-        small = len(batch.waiters) <= _FEW_CALLERS and self._is_small(statements)
-        if small and self._small_seconds < _BRIEF_SECONDS:
-            took = self._finish(statements)
-        else:
-            loop = asyncio.get_running_loop()
-            took = await loop.run_in_executor(self._finisher, self._finish, statements)
-        if small:
-            self._small_seconds += (took - self._small_seconds) / 32
-        if entries:
-            self.tally.add(entries, took)
+
+    def _is_brief(self, batch: _Batch) -> bool:
+        """Whether to wait for the sync on the event loop: for a few callers, on a fast disk."""
+        batch.small = len(batch.waiters) <= _FEW_CALLERS and self._is_small(batch.statements)
+        return batch.small and self._small_seconds < _BRIEF_SECONDS
+
+    def _conclude(self, batch: _Batch, seconds: float) -> None:
+        if batch.small:
+            self._small_seconds += (seconds - self._small_seconds) / 32
+        if hashes := batch.hashes:
+            self.tally.add(batch.entries, seconds)
             if self._fault and not isinstance(self._fault, Damaged):
                 self._fault = None
                 structlog.get_logger().info("the store works again")
-        return hashes
+            self.size, self.last_hash = self.size + len(hashes), hashes[-1]
+            self.on_events(hashes)
+        run_hooks(batch.hooks)
+        batch.settle(True)
 
     def _is_small(self, statements: list[Statement]) -> bool:
         if len(statements) + self._direct.total_changes - self._changes > _SMALL_CHANGES:
@@ -284,8 +314,8 @@ class Store:
         direct, start = self._direct, time.perf_counter()
         if len(statements) > 1 and not direct.in_transaction:  # One alone is a transaction.
             direct.execute("BEGIN IMMEDIATE")
-        for sql, run in groupby(statements, itemgetter(0)):
-            direct.executemany(sql, [parameters for _, parameters in run])
+        for statement in statements:
+            direct.execute(*statement)
         direct.commit()
         self._changes = direct.total_changes
         return time.perf_counter() - start

@@ -90,12 +90,12 @@ class Transaction:
         self.entries, self._hooks, self._later, self._undo = [], [], [], []
         if self.writing:
             self.writing = False
-            outcome = await asyncio.shield(self._store.end(True, entries, hooks, later))
+            committed = await (await asyncio.shield(self._store.end(True, entries, hooks, later)))
         elif entries or hooks or later:
-            outcome = self._store.append(entries, hooks, later)
+            committed = await self._store.commit(entries, hooks, later)
         else:
             return
-        if not await outcome:
+        if not committed:
             run_hooks(undo)
             raise self._store.unwritable()
         if self.anchored:

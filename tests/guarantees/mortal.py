@@ -14,24 +14,29 @@ from vyre_door import daemon
 from vyre_kernel.store import Store
 
 FUSE = Path(sys.argv[sys.argv.index("--home") + 1]).with_name("fuse")
-commit, seen = Store._commit, []
+link, conclude, seen = Store._link, Store._conclude, []
 
 
-async def mortal_commit(store, batch):
-    fuse = None
-    with suppress(FileNotFoundError):
-        fuse = FUSE.read_text()
+def die_if(moment):
+    if FUSE.read_text().startswith(f"{len(seen)} {moment}"):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def before_commit(store, batch):
     changes = batch.statements or store.writer.in_transaction
-    if fuse is None or not (changes if fuse.endswith(" change") else batch.entries):
-        return await commit(store, batch)
-    seen.append(batch)
-    if fuse.startswith(f"{len(seen)} before"):
-        os.kill(os.getpid(), signal.SIGKILL)
-    hashes = await commit(store, batch)
-    if fuse.startswith(f"{len(seen)} after"):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return hashes
+    with suppress(FileNotFoundError):
+        if changes if FUSE.read_text().endswith(" change") else batch.entries:
+            seen.append(batch)
+            die_if("before")
+    link(store, batch)
 
 
-Store._commit = mortal_commit
+def after_commit(store, batch, seconds):
+    with suppress(FileNotFoundError):
+        if seen and seen[-1] is batch:
+            die_if("after")
+    conclude(store, batch, seconds)
+
+
+Store._link, Store._conclude = before_commit, after_commit
 daemon.main()
