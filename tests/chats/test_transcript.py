@@ -20,7 +20,9 @@ FRAMES = [
     {"type": "tool_end", "id": "b"},
     {"type": "text", "block": 2, "text": "Three "},
     {"type": "text", "block": 2, "text": "four."},
+    {"type": "question", "id": "later", "deferred": True},
     {"type": "turn_end"},
+    {"type": "question_end", "id": "later"},
     {"type": "message", "id": "m2"},
 ]
 
@@ -40,6 +42,10 @@ def test_no_timing_of_redraws_loses_splits_or_repeats_an_item(moments):
         shown = [item for item in shown if item["n"] <= settled] + fresh.items
         settled = fresh.settled
         assert (shown, fresh.queued) == (whole.items, whole.queued)
+
+
+def test_a_jobs_question_does_not_show_as_waiting_once_it_is_answered():
+    assert all(item["end"] for item in folded(FRAMES).items if item["type"] == "question")
 
 
 def test_a_passage_that_is_taken_back_goes_only_from_its_own_turn():

@@ -7,7 +7,6 @@ from tests.harness.flows import ended, turn_on
 from tests.harness.jobs import finish, reaches
 from tests.harness.models import Pause, Say, Shell, Tool, Write
 from vyre_kernel.errors import NotFound
-from vyre_modules.tasks.waking import Waker
 
 DAY = 24 * 3_600_000
 MAIL = {"via": "mailbox", "to": ["client@example.com"], "text": "Here.", "reason": "Asked"}
@@ -52,29 +51,73 @@ def test_a_job_that_an_approval_wakes_waits_for_a_place(workshop, monkeypatch):
     assert "was approved, and is done" in models.told("Send")[-1]
 
 
-def test_unanswered_questions_stall_no_job_and_keep_few_providers_awake(workshop, monkeypatch):
+def test_a_job_that_has_asked_a_question_holds_no_place_and_needs_no_provider(
+    workshop, monkeypatch
+):
     monkeypatch.setattr("vyre_modules.tasks.bounds.JOBS_AT_ONCE", 1)
-    monkeypatch.setattr("vyre_modules.tasks.bounds.JOBS_AWAKE", 2)
+    monkeypatch.setattr("vyre_modules.threads.room.IDLE_SECONDS", 0.1)
     owner, models = workshop.owner, workshop.models
     owner.do("agents.add", name="asker", provider="claude")
     colours = [{"label": name, "description": name} for name in ("Red", "Blue")]
     which = {"question": "Which?", "header": "Colour", "options": colours, "multiSelect": False}
-    tasks = []
-    for title in ("Door", "Gate"):
-        models.doing(title, Tool("AskUserQuestion", questions=[which]), *finish())
-        tasks.append(owner.call("tasks.request", title=title, assignee="asker")["id"])
-        reaches(owner, tasks[-1], "working", "question")
+    models.doing("Door", Tool("AskUserQuestion", questions=[which]), Say("I wait."), *finish())
+    models.doing("Gate", Tool("AskUserQuestion", questions=[which]), Say("I wait."))
+    models.doing("Shed", pause := Pause(), *finish())
+    door, gate, _ = (
+        owner.call("tasks.request", title=title, assignee="asker")["id"]
+        for title in ("Door", "Gate", "Shed")
+    )
+    eventually(pause.reached.is_set)
+    reaches(owner, gate, "working", "question")
+    asked, _ = owner.call("threads.questions")["questions"]
+    eventually(lambda: not owner.call("threads.get", id=asked["thread"])["agents"][0]["awake"])
 
-    last = owner.call("tasks.request", title="Shed", assignee="asker")["id"]
-    workshop.run(workshop.space.services["tasks"][Waker]._look)
-    assert workshop.space.services["tasks"][Waker]._starting == set()
-    assert owner.call("tasks.get", id=last)["job"] == "queued"
+    answer = {"id": asked["thread"], "question": asked["id"], "written": {"1": "Turquoise"}}
+    owner.call("threads.answer", **answer)
 
-    owner.call("tasks.cancel", id=last)
-    for asked in owner.call("threads.questions")["questions"]:
-        owner.call("threads.answer", id=asked["thread"], question=asked["id"], written={"1": "Red"})
-    for task in tasks:
-        reaches(owner, task, "done")
+    reaches(owner, door, "working", "queued")
+    assert owner.error("threads.answer", **answer)["code"] == "conflict"
+    pause.release()
+    reaches(owner, door, "done")
+    assert "Owner answered “Which?”: Turquoise" in models.told("Door")[-1]
+    assert "Turquoise" not in str(owner.events())
+    owner.call("tasks.cancel", id=gate)
+    eventually(lambda: owner.call("threads.questions")["questions"] == [])
+
+
+def test_an_answer_that_comes_before_the_turn_has_ended_is_not_lost(workshop):
+    owner, models = workshop.owner, workshop.models
+    owner.do("agents.add", name="hasty", provider="vyre")
+    asking = Tool("ask_person", question="Which?", choices=["Red", "Blue"])
+    models.doing("Early", asking, pause := Pause(), Say("I wait."), *finish())
+    task = owner.call("tasks.request", title="Early", assignee="hasty")["id"]
+    (asked,) = eventually(lambda: owner.call("threads.questions")["questions"])
+
+    owner.call("threads.answer", id=asked["thread"], question=asked["id"], allow=False)
+    pause.release()
+
+    reaches(owner, task, "done")
+    assert "Owner declined to answer “Which?”" in models.told("Early")[-1]
+
+
+def test_a_job_that_ends_leaves_no_denial_in_the_log(workshop):
+    owner, before = workshop.owner, workshop.owner.events("call.denied")
+    owner.do("agents.add", name="plain", provider="vyre")
+    workshop.models.doing("Quiet", *finish())
+    workshop.models.doing("Dropped", pause := Pause())
+
+    def sleeps(task, state):
+        chat = reaches(owner, task, state)["attempts"][0]["thread"]
+        eventually(lambda: not owner.call("threads.get", id=chat)["agents"][0]["awake"])
+
+    sleeps(owner.call("tasks.request", title="Quiet", assignee="plain")["id"], "done")
+    dropped = owner.call("tasks.request", title="Dropped", assignee="plain")["id"]
+    eventually(pause.reached.is_set)
+    owner.call("tasks.cancel", id=dropped)
+    sleeps(dropped, "cancelled")
+
+    pause.release()
+    assert owner.events("call.denied") == before
 
 
 def test_a_flows_job_has_the_agent_as_it_was_signed_until_it_is_signed_again(workshop):

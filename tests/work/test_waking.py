@@ -99,7 +99,7 @@ def test_a_job_is_told_its_record_waits_on_a_question_and_is_sent_back_by_an_age
     colours = [{"label": name, "description": name} for name in ("Red", "Blue")]
     which = {"question": "Which?", "header": "Colour", "options": colours, "multiSelect": False}
     asking = Tool("AskUserQuestion", questions=[which])
-    models.doing("Paint", asking, *finish("One coat."), *finish("Two coats."))
+    models.doing("Paint", asking, Say("I wait."), *finish("One coat."), *finish("Two coats."))
     models.checking(
         "Paint", Tool("tasks_send_back", reason="Too thin."), Say("No."), Tool("tasks_accept")
     )

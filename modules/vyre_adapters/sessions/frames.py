@@ -76,6 +76,7 @@ class Question(_Frame, frozen=True, tag="question"):
     title: str
     input: dict[str, Any] = {}
     prompts: tuple[Prompt, ...] = ()
+    deferred: bool = False  # The provider does not wait. It is to be told in a later turn.
 
 
 class QuestionEnd(_Frame, frozen=True, tag="question_end"):

@@ -46,6 +46,7 @@ class SessionSpec(Struct, frozen=True, kw_only=True):
     workspace: str
     instructions: str = ""  # The workspace's own AGENTS.md is added to these.
     ask_first: bool = False
+    unattended: bool = False  # Its questions are deferred.
     authority: str = ""  # The web proxy's certificate, in PEM.
     agent: AcpAgent | None = None
     api: ModelApi = "chat"  # These two are for Vyre's own engine.

@@ -137,7 +137,7 @@ class LocalRunner:
 
 
 def _successor(spec: SessionSpec, stored: Cursor | None) -> Start:
-    state = State(secrets.token_hex(6), spec.provider, spec.model, spec.ask_first)
+    state = State(secrets.token_hex(6), spec.provider, spec.model, spec.ask_first, spec.unattended)
     if stored is None:
         return Start(state, [])
     last = driver_for(stored.state)

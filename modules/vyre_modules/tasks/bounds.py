@@ -3,7 +3,6 @@
 from vyre_kernel.contract import limits
 
 JOBS_AT_ONCE = 4  # Each provider holds 130 to 500 MB.
-JOBS_AWAKE = 12  # With those that wait on a question, whose providers hold as much.
 QUEUED = 10_000  # Jobs that wait for their turn, for each person.
 HAND_OFFS = 5  # By agents, for a task and those that it came from.
 DEPTH = 3  # Levels of sub-tasks.

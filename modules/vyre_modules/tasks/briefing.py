@@ -7,8 +7,9 @@ _PART_CHARACTERS = 100_000
 
 _UNATTENDED = """\
 # This is a job
-Nobody watches it. If a request of yours is held, or you ask for a sub-task, end your turn: you are
-woken with the outcome. Otherwise a turn that ends without one of these calls leaves the task stuck.
+Nobody watches it. If a request of yours is held, or you ask a question or for a sub-task, end your
+turn: you are woken with the outcome. Otherwise a turn that ends without one of these calls leaves
+the task stuck.
 """
 _DOING = """\
 - tasks_finish when the work is done, with evidence that somebody else can check

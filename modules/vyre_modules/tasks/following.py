@@ -53,7 +53,10 @@ async def follow(work: ModuleWork, event: Event) -> None:
         await _fail(work, run, runs.LOST, "The job's chat was erased.")
     elif run["state"] == "closing":
         return
-    elif event.type == "question.asked":
+    elif (event.data or {}).get("deferred"):
+        if event.type == "question.ended":
+            await runs.tell(work, run["task"], "A person has replied to your question.")
+    elif event.type == "question.asked":  # A permission, for which its turn waits.
         await runs.rest(work, run, "waiting", "question")
     elif run["state"] != "queued":
         await runs.lease_for(work, run, run["stretch"], state="running")
@@ -80,14 +83,15 @@ async def _on_turn_end(work: ModuleWork, run: Row, turn: JsonObject) -> None:
     run = await runs.change(work, run, owed=max(run["owed"] - 1, 0))
     paused, well = run["paused"] or work.use(Access).policy.paused, turn.get("outcome") == "done"
     holds = await work.db.row("SELECT 1 FROM task_holds WHERE run = ?", run["id"])
+    awaited = "hold" if holds else "question" if turn.get("questions") else None
     if run["state"] == "queued" or run["owed"] or turn.get("more"):
         return
-    if paused and not (well and holds):
+    if paused and not (well and awaited):
         await runs.rest(work, await runs.change(work, run, news=run["news"] + _RESUMED), "queued")
-    elif run["news"] and (well or holds):
+    elif run["news"] and (well or awaited):
         await runs.rest(work, run, "queued")
-    elif holds:
-        await runs.rest(work, run, "waiting", "hold")
+    elif awaited:
+        await runs.rest(work, run, "waiting", awaited)
     elif well and await runs.open_sub_task(work, run["task"]):
         await runs.rest(work, run, "waiting", "sub_task")
     elif well:

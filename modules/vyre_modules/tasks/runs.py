@@ -96,7 +96,7 @@ async def tell(work: ModuleWork, task: str, news: str) -> None:
     if run is None or run["thread"] is None or news in run["news"]:
         return
     run = await change(work, run, news=f"{run['news']}{news}\n")
-    if run["state"] == "waiting" and run["waits_for"] != "question":
+    if run["state"] == "waiting" and not run["owed"]:
         await rest(work, run, "queued")
 
 

@@ -37,9 +37,7 @@ _QUIET = "NOT EXISTS (SELECT 1 FROM task_runs AS old WHERE old.task = {} AND old
 _QUEUED = f"""SELECT * FROM task_runs WHERE state = 'queued' AND {_QUIET.format("task_runs.task")}
               ORDER BY number LIMIT ?"""
 _MERGING = f"SELECT * FROM tasks WHERE state = 'merging' AND {_QUIET.format('tasks.id')} LIMIT 1"
-# A job that has asked a question gives up its place. It keeps its provider, to hear the answer.
-_AWAKE = """SELECT id, state FROM task_runs WHERE state IN ('running', 'closing')
-           OR (state = 'waiting' AND waits_for = 'question')"""
+_WORKING = "SELECT id FROM task_runs WHERE state IN ('running', 'closing')"
 _EARLIER_WORK = f"""SELECT * FROM task_runs WHERE task = ? AND NOT checks AND thread NOT NULL
                     AND outcome != '{runs.LOST}' ORDER BY lease DESC"""
 _NOT_ALLOWED = (
@@ -69,10 +67,8 @@ class Waker:
 
     async def _look(self) -> None:
         db, starting, merging = self._reading().db, set(self._starting), self._merging
-        runs_awake = await db.rows(_AWAKE)
-        awake = starting | {run["id"] for run in runs_awake}
-        working = awake - {run["id"] for run in runs_awake if run["state"] == "waiting"}
-        room = min(bounds.JOBS_AT_ONCE - len(working), bounds.JOBS_AWAKE - len(awake))
+        working = starting | {run["id"] for run in await db.rows(_WORKING)}
+        room = bounds.JOBS_AT_ONCE - len(working)
         queued = await db.rows(_QUEUED, bounds.JOBS_AT_ONCE + len(starting)) if room > 0 else []
         for run in [run for run in queued if run["id"] not in starting][:room]:
             self._starting.add(run["id"])

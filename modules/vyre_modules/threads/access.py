@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, PlainSerializer
 
-from vyre_kernel.contract import Args, Call, Id, Kind, ModuleWork, Need, NotFound, Row, Rows
+from vyre_kernel.contract import Args, Call, Id, Kind, ModuleWork, Need, NotFound, Row, Rows, Where
 
 MESSAGE_CHARACTERS = 500_000
 
@@ -40,6 +40,15 @@ async def need_of(work: ModuleWork, action: str, thread: str, *, owning: bool = 
     writers = [owner] if owning else [row["person"] for row in rows if row["writes"]]
     facts = {"owner": owner, "reader": [row["person"] for row in rows], "writer": writers}
     return Need(action, f"threads/{thread}", facts)
+
+
+def mine(call: Call, *, writing: bool = False) -> Where:
+    """An admin may open any chat, but lists and searches only those that they take part in."""
+    sql, parameters = call.readable(ROWS)
+    taking_part = (
+        "threads.id IN (SELECT thread FROM thread_people WHERE person = ? AND writes >= ?)"
+    )
+    return Where(f"{taking_part} AND {sql}", (call.chain.person, writing, *parameters))
 
 
 async def the_thread(call: Call, args: OneThread) -> Sequence[Need]:

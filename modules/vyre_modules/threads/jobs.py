@@ -15,7 +15,7 @@ from vyre_kernel.contract import (
     NotFound,
     limits,
 )
-from vyre_modules.threads import access, chats, seats, sharing, talk
+from vyre_modules.threads import access, chats, questions, seats, sharing, talk
 from vyre_modules.threads.access import OneThread, Words, the_thread
 from vyre_modules.threads.manifest import TAKES_TURNS, module
 
@@ -74,9 +74,10 @@ async def start_job(call: Call, args: Job) -> JsonObject:
     kind=Kind.WRITE, resource="threads", needs=the_thread, internal=True, most_bytes=2 * limits.MIB
 )
 async def continue_job(call: Call, args: More) -> JsonObject:
-    """Queue another turn for a job's agent."""
+    """Queue another turn for a job's agent. It also brings the answers to its questions."""
     thread, asker = await access.row_of(call, args.id), await _asker(call, args.id, args.asker)
-    (turn,) = await talk.say(call, thread, args.text, asker=asker)
+    text = "\n".join([args.text.strip(), *await questions.take_answers(call, args.id)])
+    (turn,) = await talk.say(call, thread, text, asker=asker)
     return {"turn": turn}
 
 

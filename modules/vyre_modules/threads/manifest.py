@@ -52,9 +52,11 @@ CREATE TABLE thread_frames (
     time INTEGER NOT NULL, type TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (thread, n)
 ) WITHOUT ROWID;
 CREATE INDEX thread_messages ON thread_frames (thread, n) WHERE type = 'message';
+-- A job's question is `deferred`: it outlives its turn, and its `answer` waits for the next.
 CREATE TABLE thread_questions (
     thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, id TEXT NOT NULL,
-    seat TEXT NOT NULL, body BLOB NOT NULL, created INTEGER NOT NULL, PRIMARY KEY (thread, id)
+    seat TEXT NOT NULL, body BLOB NOT NULL, created INTEGER NOT NULL,
+    deferred INTEGER NOT NULL, answer TEXT, PRIMARY KEY (thread, id)
 );
 CREATE TABLE thread_files (
     id TEXT PRIMARY KEY, thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,

@@ -19,15 +19,13 @@ from vyre_kernel.contract import (
     NotFound,
     Row,
     Stream,
-    Where,
     filtered,
-    from_json,
     iso_time,
     paged,
     to_json,
 )
 from vyre_modules.threads import access, journal, places, seats
-from vyre_modules.threads.access import ROWS, OneThread, the_thread
+from vyre_modules.threads.access import OneThread, the_thread
 from vyre_modules.threads.manifest import module
 from vyre_modules.threads.rooms import Rooms
 
@@ -36,16 +34,10 @@ Items = AsyncGenerator[tuple[Need | None, JsonObject], None]
 Number = Annotated[int, Field(ge=0, le=2**62)]
 
 _STATE = """CASE
-    WHEN EXISTS (SELECT 1 FROM thread_questions WHERE thread = threads.id) THEN 'asking'
+    WHEN EXISTS (SELECT 1 FROM thread_questions WHERE thread = threads.id AND answer IS NULL)
+    THEN 'asking'
     WHEN EXISTS (SELECT 1 FROM thread_turns WHERE thread = threads.id) THEN 'working'
     ELSE 'idle' END AS state"""
-
-
-def _mine(call: Call, *, writing: bool = False) -> Where:
-    """An admin may open any chat, but lists and searches only those that they take part in."""
-    sql, parameters = call.readable(ROWS)
-    mine = "threads.id IN (SELECT thread FROM thread_people WHERE person = ? AND writes >= ?)"
-    return Where(f"{mine} AND {sql}", (call.chain.person, writing, *parameters))
 
 
 def _summary(work: ModuleWork, thread: Row) -> JsonObject:
@@ -107,7 +99,7 @@ class Filter(Args):
 async def list_(call: Call, args: Filter) -> JsonObject:
     """List your chats and those shared with you, the most recently used first."""
     call.use(Rooms).expect_turn()
-    mine, (updated, before) = _mine(call), (args.cursor or f"{2**62} ~").split()
+    mine, (updated, before) = access.mine(call), (args.cursor or f"{2**62} ~").split()
     rows = await call.db.rows(
         f"""SELECT *, {_STATE} FROM threads WHERE archived = ? AND (purpose NOT NULL) = ?
             AND project IS coalesce(?, project) AND (updated, id) < (?, ?) AND {mine.sql}
@@ -191,35 +183,12 @@ async def watch(call: Call, args: Args) -> Stream:
         with call.use(journal.Bells).changes.listen() as changes:
             yield None, {"ready": True}
             while thread := await changes.get():
-                mine = _mine(call)
+                mine = access.mine(call)
                 find = f"SELECT 1 FROM threads WHERE id = ? AND {mine.sql}"
                 if await call.db.row(find, thread, *mine.parameters):
                     yield None, {"id": thread}
 
     return Stream(items())
-
-
-@module.tool(kind=Kind.READ, resource="threads", needs=filtered, person_only=True)
-async def questions(call: Call, args: Args) -> JsonObject:
-    """List the questions that wait for an answer in your chats, oldest first."""
-    mine = _mine(call, writing=True)
-    rows = await call.db.rows(
-        f"""SELECT threads.id, threads.title, body, thread_questions.created, name
-            FROM thread_questions JOIN threads ON threads.id = thread_questions.thread
-            JOIN thread_seats ON thread_seats.id = seat WHERE {mine.sql} ORDER BY 4""",
-        *mine.parameters,
-    )
-    waiting = [
-        {
-            **from_json(body),
-            "thread": thread,
-            "chat": title or UNTITLED,
-            "agent": agent,
-            "created": iso_time(created),
-        }
-        for thread, title, body, created, agent in rows
-    ]
-    return {"questions": waiting}
 
 
 class Search(Args):
@@ -233,7 +202,7 @@ async def search(call: Call, args: Search) -> JsonObject:
     """Search the titles, messages and answers of your chats, archived ones too. Newest first."""
     if not (words := re.findall(r"[^\W_]+", args.query)):
         return {"matches": []}
-    mine = _mine(call)
+    mine = access.mine(call)
     titled = await call.db.rows(
         f"""SELECT id, title, 0, '', '' FROM threads WHERE instr(lower(title), lower(?))
             AND {mine.sql} ORDER BY updated DESC LIMIT ?""",

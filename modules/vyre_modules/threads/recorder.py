@@ -9,8 +9,8 @@ from vyre_adapters.sessions.interface import Batch
 from vyre_kernel.contract import JsonObject, ModuleWork, Row, Scrubber, from_json, to_json
 from vyre_modules.threads import journal
 
-_ASK = """INSERT OR IGNORE INTO thread_questions SELECT id, ?2, ?3, ?4, ?5 FROM threads
-          WHERE id = ?1"""
+_ASK = """INSERT OR IGNORE INTO thread_questions SELECT id, ?2, ?3, ?4, ?5, ?6, NULL
+          FROM threads WHERE id = ?1"""
 # Frames may come from somebody's computer, so they reach no other seat's turn.
 _STARTED = "UPDATE thread_turns SET state = 'started' WHERE id = ? AND seat = ?"
 _ENDED = "UPDATE thread_turns SET state = 'ended', outcome = ? WHERE id = ? AND seat = ?"
@@ -73,8 +73,9 @@ class Recorder:
                 work.emit("session.tool_used", resource, tool=frame.name, kind=frame.kind)
             case frames.Question():
                 body = work.scrubber.encode(told)[1]
-                later(_ASK, self._thread, frame.id, self._seat, body, work.now)
-                work.emit("question.asked", resource, question=frame.id, kind=frame.kind)
+                later(_ASK, self._thread, frame.id, self._seat, body, work.now, frame.deferred)
+                facts = {"question": frame.id, "kind": frame.kind, "deferred": frame.deferred}
+                work.emit("question.asked", resource, **facts)
                 work.emit("attention.needed", resource, people=[work.chain.person])
                 journal.changed(work, self._thread)
             case frames.QuestionEnd():

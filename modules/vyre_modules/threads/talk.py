@@ -1,4 +1,4 @@
-"""Taking part in a chat: messages, drafts, stopping a turn, and answering questions."""
+"""Taking part in a chat: messages, drafts, and stopping a turn."""
 
 import re
 from collections.abc import Sequence
@@ -6,9 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vyre_adapters.sessions.interface import Answer
 from vyre_kernel.contract import (
-    After,
     Call,
     Conflict,
     Gateway,
@@ -20,7 +18,6 @@ from vyre_kernel.contract import (
     Limit,
     ModuleWork,
     Row,
-    from_json,
     limits,
     new_id,
     to_json,
@@ -28,7 +25,7 @@ from vyre_kernel.contract import (
 from vyre_modules.threads import access, files, journal, named, seats
 from vyre_modules.threads.access import OneThread, Words, the_thread
 from vyre_modules.threads.manifest import module
-from vyre_modules.threads.rooms import Rooms, wake_on_commit
+from vyre_modules.threads.rooms import wake_on_commit
 
 QUEUED = 50
 VYRE = {"id": "vyre", "name": "Vyre"}  # The author of what no person wrote.
@@ -195,43 +192,3 @@ async def halt(call: Call, thread: str) -> bool:
 async def interrupt(call: Call, args: OneThread) -> JsonObject:
     """Stop the answer that is under way. Messages that wait are then answered."""
     return {"stopped": await halt(call, args.id)}
-
-
-Reply = Annotated[str, Field(max_length=20_000)]
-
-
-class Answering(OneThread):
-    question: Id
-    allow: bool = True
-    """False refuses a permission, or declines to answer."""
-    chosen: dict[str, Reply | Annotated[list[Reply], Field(max_length=50)]] = {}
-    """For each prompt, by its place from "1": the id of a choice, or of several."""
-    written: Annotated[dict[str, Reply], access.Unlogged] = {}
-    """Your own words for a prompt, likewise."""
-
-    def reply(self, place: str) -> list[str]:
-        chosen = self.chosen.get(place, [])
-        given = [*([chosen] if isinstance(chosen, str) else chosen), self.written.get(place, "")]
-        if not (kept := [words for words in given if words.strip()]):
-            raise Invalid(f"written.{place}: choose an answer, or write your own.")
-        return kept
-
-
-@module.tool(kind=Kind.WRITE, resource="threads", needs=the_thread, person_only=True)
-async def answer(call: Call, args: Answering) -> After:
-    """Answer an agent's question, or allow or refuse what it asks to do in its sandbox."""
-    find = "SELECT seat, body FROM thread_questions WHERE thread = ? AND id = ?"
-    if (question := await call.db.row(find, args.id, args.question)) is None:
-        raise Conflict("That question has been answered, or no longer waits.")
-    prompts = enumerate(from_json(question["body"])["prompts"] if args.allow else (), 1)
-    replies = call.scrubber.value({one["id"]: args.reply(str(place)) for place, one in prompts})
-
-    async def deliver() -> JsonObject:
-        room = call.use(Rooms).wake(args.id)
-        await room.attached.wait()
-        if (live := room.lives.get(question["seat"])) is None or live.ended.is_set():
-            raise Conflict("The agent that asked has stopped. Send it a message.")
-        await live.session.answer(Answer(args.question, args.allow, replies))
-        return {}
-
-    return After(deliver)

@@ -10,8 +10,9 @@ from vyre_modules.threads import briefing, journal, snapshots
 
 _ANSWER_CHARACTERS = 2000
 
-# How many other turns wait, and this one's last error.
+# How many other turns wait, how many questions do, and this one's last error.
 _JOB = """SELECT (SELECT count(*) FROM thread_turns WHERE thread = ?1 AND id != ?2),
+          (SELECT count(*) FROM thread_questions WHERE thread = ?1 AND deferred AND answer IS NULL),
           (SELECT body FROM thread_frames WHERE thread = ?1 AND n > ?3 AND type = 'error'
            ORDER BY n DESC LIMIT 1)"""
 
@@ -52,11 +53,13 @@ async def finish(
             journal.add_passage(work, thread_id, turn_id, speaker, whole, n)
         work.db.later(_SEEN, thread_id, turn["seat"], bool(turn["outcome"]) and outcome != "failed")
         work.db.later("DELETE FROM thread_turns WHERE id = ?", turn_id)
-        work.db.later("DELETE FROM thread_questions WHERE thread = ?", thread_id)
+        work.db.later("DELETE FROM thread_questions WHERE thread = ? AND NOT deferred", thread_id)
         journal.changed(work, thread_id)
         facts = {"turn": turn_id, "outcome": outcome, "purpose": thread["purpose"]}
         if thread["purpose"]:  # Whoever started a job follows it by this event.
-            ((more, said),) = await work.db.rows(_JOB, thread_id, turn_id, turn["first_frame"])
+            job = await work.db.rows(_JOB, thread_id, turn_id, turn["first_frame"])
+            ((more, asks, said),) = job
             error = failure or (said and from_json(said)["message"])
             facts |= {"answer": closing[:_ANSWER_CHARACTERS], "error": error, "more": more}
+            facts["questions"] = asks
         work.emit("turn.ended", f"threads/{thread_id}", thread=thread_id, **facts)

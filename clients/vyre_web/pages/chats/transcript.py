@@ -41,7 +41,7 @@ class Transcript:
                 self.queued.pop(frame["id"], None)
                 self.items.append(frame)
             case "turn_end":
-                self._open.clear()
+                self._open = {key: one for key, one in self._open.items() if one.get("deferred")}
                 self.items.append(frame)
             case "retract":
                 self._retract(frame["blocks"])

@@ -25,6 +25,10 @@ OUTPUT_CHARACTERS = 100_000
 MESSAGE_CHARACTERS = 2000
 UNKNOWN_KINDS = 10  # How many different unknown events one process may report.
 
+_DEFERRED = (
+    "This is Vyre, and no answer yet. Your question now waits for a person. Do not guess or ask"
+    " again. End your turn: their answer comes to you as a later message."
+)
 _CAUSES: tuple[tuple[Cause, str, str], ...] = (
     ("context", r"does not fit|prompt is too long", "The model's context is full."),
     ("key", r"\b401\b|authenticat|unauthorized", "The provider rejected the key."),
@@ -54,6 +58,7 @@ class State(Struct, omit_defaults=True):
     provider: str
     model: str = ""
     ask_first: bool = False
+    unattended: bool = False
     conversation: str = ""  # The provider's name for it.
     resumable: bool = False
     forgot: bool = False  # It could not resume, so its turns are for the next process.
@@ -204,7 +209,11 @@ class Driver(ABC):
 
     def ask(self, request: RequestId, prompts: list[Prompt], context: Json) -> None:
         id, title = self._wait(Asked(request, False, context)), " ".join(p.text for p in prompts)
-        self.frames.append(frames.Question(id, "question", title, prompts=tuple(prompts)))
+        deferred = self.state.unattended
+        self.frames.append(frames.Question(id, "question", title, {}, tuple(prompts), deferred))
+        if deferred:
+            replies = {prompt.id: [_DEFERRED] for prompt in prompts}
+            self.reply(self.state.questions.pop(id), Answer(id, replies=replies))
 
     def withdraw(self, request: object) -> None:
         for id, asked in list(self.state.questions.items()):
