@@ -10,7 +10,9 @@ from vyre_adapters.sessions.providers import PROVIDERS
 from vyre_kernel.contract import (
     Chain,
     Gateway,
+    Identity,
     JsonObject,
+    NotFound,
     Row,
     Unavailable,
     VyreError,
@@ -21,6 +23,9 @@ from vyre_modules.threads.live import Live
 
 async def authorize(gateway: Gateway, chain: Chain, thread: str, workspace: str) -> JsonObject:
     """Where the work happens. A shell there reads the project, so each person needs a seat."""
+    session = gateway.use(Identity).principals[chain.links[-1]]
+    if session.revoked:  # That is how each job ends, so the log needs no denial for it.
+        raise NotFound("the session has ended")
     people = Chain(tuple(link for link in chain.links if link.startswith("person:")))
     _, located = await asyncio.gather(
         gateway.call(chain, "threads.may_work", {"id": thread}),
@@ -76,6 +81,7 @@ def _settings(thread: Row, seat: Row) -> JsonObject:
         "model": seat["model"],
         "instructions": briefing.instructions(seat),
         "ask_first": bool(thread["ask_first"]),
+        "unattended": bool(thread["purpose"]),
     }
 
 
