@@ -65,7 +65,10 @@ class Shelf:
         self.daemon.program = [sys.executable, str(starter)]
 
     def install(self, name, more="", *, undeclared="", version="1.0", package=None):
-        """The declaration is that of `source(name, more)`. The code also has `undeclared`."""
+        """The declaration is that of `source(name, more)`. The code also runs `undeclared`.
+
+        That lies outside the package, as a library does, so it can change under an approval.
+        """
         package = package or f"{name}_package"
         self.uninstall(name, package)
         code, about = self.folder / package, self.folder / f"{package}-{version}.dist-info"
@@ -73,10 +76,11 @@ class Shelf:
         about.mkdir()
         exec(source(name, more), names := {})
         (code / f"{name}.vyre.json").write_bytes(to_json(declare(names["module"])))
-        noted = "Path(__file__).with_name('imported').touch()\n"
-        (code / "__init__.py").write_text(
-            source(name, noted + textwrap.dedent(more) + "\n" + textwrap.dedent(undeclared))
-        )
+        library = self.folder / f"{package}.txt"
+        library.write_text(textwrap.dedent(undeclared).replace("NAME", name))
+        noted = "Path(__file__).with_name('.imported').touch()\n"
+        using = f"\nexec(Path(__file__).parent.with_name({library.name!r}).read_text())\n"
+        (code / "__init__.py").write_text(source(name, noted + textwrap.dedent(more)) + using)
         facts = f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\nSummary: Items.\n"
         (about / "METADATA").write_text(facts)
         (about / "entry_points.txt").write_text(f"[vyre.modules]\n{name} = {package}:module\n")

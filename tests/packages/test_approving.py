@@ -1,6 +1,7 @@
 """A package's module runs only as an admin signed it, and fails alone."""
 
 import json
+import py_compile
 import re
 import sqlite3
 from contextlib import closing
@@ -80,10 +81,10 @@ def test_no_code_runs_before_an_admin_signs(shelf):
     assert shelf.owner.error("modules.retry", name="first")["code"] == "not_found"
     held = shelf.owner.ask("modules.approve", name="first")
     assert_absent(shelf, "first")
-    assert not (code / "imported").exists()
+    assert not (code / ".imported").exists()
 
     assert shelf.owner.approve(held)["result"] == {"name": "first", "state": "running"}
-    assert (code / "imported").exists()
+    assert (code / ".imported").exists()
     shelf.member.call("first.add", text="One")
     assert shelf.owner.call("first.list") == {"items": ["One"]}
     assert shelf.owner.http.get("/m/first/hello").text == "Hello"
@@ -123,8 +124,49 @@ def test_a_package_that_changes_under_an_open_request_is_not_loaded(shelf):
     code = shelf.install("swapped", version="2.0")
     hold = shelf.owner.approve(held)
     assert hold["state"] == "held" and "2.0 is installed" in hold["error"]["message"]
-    assert not (code / "imported").exists()
+    assert not (code / ".imported").exists()
     shelf.owner.call("gate.reject", id=held["id"])
+
+
+def test_no_other_bytes_run_under_the_version_that_was_approved(shelf):
+    late = """
+        @module.tool(kind=Kind.READ, resource="NAME")
+        async def word(call: Call, args: Item) -> JsonObject:
+            "Give a word from a file that is imported only now."
+            return {"word": __import__(args.text, fromlist=["WORD"]).WORD}
+    """
+    code = shelf.install("pinned", late, undeclared="raise ImportError('not yet')")
+    signed, other = "WORD = 'signed'", "WORD = 'others'"
+    beside = shelf.folder / "pinned_helper.py"
+    (shelf.folder / "pinned_package-1.0.dist-info/RECORD").write_text(f"{beside.name},,\n")
+    for file in (code / "cached.py", code / "late.py", beside):
+        file.write_text(other)
+        py_compile.compile(file, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+        file.write_text(signed)
+    held = shelf.owner.ask("modules.approve", name="pinned")
+    (code / "late.py").write_text(other)
+    assert "Its files are not those" in shelf.owner.approve(held)["error"]["message"]
+    (code / "late.py").write_text(signed)
+    assert shelf.owner.approve(held)["result"]["state"] == "failed"
+    (shelf.folder / "pinned_package.txt").write_text("")
+    (code / ".imported").unlink()
+
+    for file in (code / "late.py", beside):
+        file.write_text(other)
+        assert view(shelf, "pinned")["state"] == "changed"
+        assert "Its files are not" in shelf.owner.call("modules.retry", name="pinned")["reason"]
+        file.write_text(signed)
+    assert not (code / ".imported").exists()
+
+    assert shelf.owner.call("modules.retry", name="pinned")["state"] == "running"
+    for name in ("pinned_package.cached", "pinned_helper"):
+        assert shelf.owner.call("pinned.word", text=name) == {"word": "signed"}
+    for name in ("late", "added"):
+        (code / f"{name}.py").write_text(other)
+        assert view(shelf, "pinned")["approvable"]
+        shelf.owner.error("pinned.word", text=f"pinned_package.{name}")
+    approve(shelf, "pinned")
+    assert shelf.owner.call("pinned.word", text="pinned_package.late") == {"word": "others"}
 
 
 FAILURES = {
@@ -259,7 +301,7 @@ def test_a_name_that_is_in_use_cannot_be_taken(shelf, name):
         shelf.owner.do("connections.add", name=name, type="smtp", **account)
     code = shelf.install(name)
     assert f"{name} is taken" in shelf.owner.error("modules.approve", name=name)["message"]
-    assert not (code / "imported").exists()
+    assert not (code / ".imported").exists()
     shelf.uninstall(name)
 
 
@@ -322,7 +364,7 @@ def test_a_restart_loads_only_what_was_signed_and_survives_the_rest(own_shelf):
     states = {"fatal": "failed", "good": "running", "gone": "unusable", "stuck": "failed"}
     states |= {"newer": "changed", "off": "off"}
     assert {one["name"]: one["state"] for one in listed} == states
-    assert not (newer / "imported").exists() and not (off / "imported").exists()
+    assert not (newer / ".imported").exists() and not (off / ".imported").exists()
     assert shelf.owner.call("good.list") == {"items": []}
     doctor, table = daemon.vyre("doctor", check=False), daemon.vyre("module", "list").stdout
     assert doctor.returncode == 1

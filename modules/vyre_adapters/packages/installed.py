@@ -4,12 +4,13 @@ import importlib
 import sys
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import msgspec
 
 from vyre_adapters.packages.declaration import Declaration, faults
+from vyre_adapters.packages.pinning import Pins
 from vyre_kernel.contract import Invalid, Module, limits
 
 GROUP = "vyre.modules"
@@ -44,6 +45,25 @@ class Offer(NamedTuple):
             raise Invalid(f"{fault} {_MEND}")
         return declared
 
+    def pins(self) -> Pins:
+        """Its own folder, and whatever else its installer put where Python imports from."""
+        listed = self.entry.dist.files if self.entry.dist else None
+        files = {PurePath(one): Path(one.locate()) for one in listed or ()}
+        for folder in _folders(self.entry):
+            files |= {one.relative_to(folder.parent): one for one in folder.rglob("*")}
+        kept = {str(name): one for name, one in files.items() if _is_pinned(name) and one.is_file()}
+        try:
+            return Pins(self.entry.value, top_package(self.entry), kept)
+        except OSError as error:
+            raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+
+def _is_pinned(name: PurePath) -> bool:
+    """Not what an installer, an editor or Python itself writes, which differs by machine."""
+    if any(part.startswith((".", "__pycache__", "__editable__")) for part in name.parts):
+        return False
+    return not name.parts[0].endswith((".dist-info", ".egg-info", ".pth"))
+
 
 def read_declaration(raw: bytes) -> Declaration:
     return msgspec.json.decode(raw.decode("utf-8-sig", "replace"), type=Declaration)
@@ -65,7 +85,7 @@ def top_package(entry: EntryPoint) -> str:
     return entry.value.partition(":")[0].partition(".")[0].strip()
 
 
-def declaration_file(entry: EntryPoint) -> Path:
+def _folders(entry: EntryPoint) -> list[Path]:
     """Finding a name with no dot in it imports nothing."""
     top = top_package(entry)
     spec = find_spec(top) if top.isidentifier() else None
@@ -73,9 +93,13 @@ def declaration_file(entry: EntryPoint) -> Path:
         raise Invalid(
             f"Python cannot find the package {top}. After an editable install, restart Vyre."
         )
-    folders = spec.submodule_search_locations or ()
-    if not (files := [Path(folder, f"{entry.name}.vyre.json") for folder in folders]):
+    if not spec.submodule_search_locations:
         raise Invalid(f"{top} is a single file. Make it a folder with an __init__.py.")
+    return [Path(folder) for folder in spec.submodule_search_locations]
+
+
+def declaration_file(entry: EntryPoint) -> Path:
+    files = [folder / f"{entry.name}.vyre.json" for folder in _folders(entry)]
     return next((file for file in files if file.exists()), files[0])
 
 

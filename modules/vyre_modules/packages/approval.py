@@ -11,6 +11,7 @@ from vyre_kernel.contract import Conflict, Work
 class Approval(NamedTuple):
     package: str
     version: str
+    digest: str  # Of its files.
     declaration: Declaration
     enabled: bool = True
     starting: bool = False  # True on the disk after a start that took the daemon down.
@@ -19,7 +20,7 @@ class Approval(NamedTuple):
     def name(self) -> str:
         return self.declaration.name
 
-    def change(self, offer: Offer, declared: Declaration) -> str | None:
+    def change(self, offer: Offer, declared: Declaration, digest: str) -> str | None:
         """How the offer differs from this, if it does."""
         if (offer.package, offer.version) != (self.package, self.version):
             return (
@@ -28,6 +29,8 @@ class Approval(NamedTuple):
             )
         if parts := differences(self.declaration, declared):
             return f"It differs from what was approved in {', '.join(parts)}."
+        if digest != self.digest:
+            return "Its files are not those that were approved."
         return None
 
 
@@ -36,6 +39,7 @@ async def approvals(work: Work) -> dict[str, Approval]:
         row["name"]: Approval(
             row["package"],
             row["version"],
+            row["digest"],
             read_declaration(row["declaration"]),
             bool(row["enabled"]),
             bool(row["starting"]),

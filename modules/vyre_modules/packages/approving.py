@@ -24,15 +24,16 @@ from vyre_modules.packages.words import in_words
 class Loading(Content):
     package: str
     version: str
+    digest_of_files: str
     words: JsonObject
     declaration: JsonObject
     replaces: str | None = None
     changes: list[str] | None = None
 
 
-def _installed(name: str) -> tuple[installed.Offer, Declaration]:
+def _installed(name: str) -> tuple[installed.Offer, Declaration, str]:
     offer = the_offer(installed.offers(), name)
-    return offer, offer.declaration()
+    return offer, offer.declaration(), offer.pins().digest
 
 
 async def _require_free(call: Call, name: str) -> None:
@@ -42,13 +43,14 @@ async def _require_free(call: Call, name: str) -> None:
 
 
 async def _prepare(call: Call, args: Named) -> Loading:
-    offer, declared = await asyncio.to_thread(_installed, args.name)
+    offer, declared, digest = await asyncio.to_thread(_installed, args.name)
     await _require_free(call, args.name)
     earlier = (await approvals(call)).get(args.name)
     return Loading(
         title=f"Run the module {args.name}",
         package=offer.package,
         version=offer.version,
+        digest_of_files=digest,
         words=in_words(declared),
         declaration=from_json(to_json(declared)),
         replaces=f"{earlier.package} {earlier.version}" if earlier else None,
@@ -72,17 +74,18 @@ def _follow(call: Call, name: str) -> After:
 async def approve(call: Call, content: Loading) -> After:
     """Let a package's module run inside the daemon, as it declares. It starts at once."""
     stored = to_json(content.declaration)
-    signed = Approval(content.package, content.version, installed.read_declaration(stored))
+    declared = installed.read_declaration(stored)
+    signed = Approval(content.package, content.version, content.digest_of_files, declared)
     name = signed.name
     if change := signed.change(*await asyncio.to_thread(_installed, name)):
         raise Conflict(change)
     await _require_free(call, name)
     await call.db.execute(
-        "REPLACE INTO approved_modules VALUES (?, ?, ?, ?, 1, 0)",
-        *(name, signed.package, signed.version, stored),
+        "REPLACE INTO approved_modules VALUES (?, ?, ?, ?, ?, 1, 0)",
+        *(name, signed.package, signed.version, signed.digest, stored),
     )
     facts = {"name": name, "package": signed.package, "version": signed.version}
-    call.emit("module.approved", f"{MODULES}/{name}", **facts)
+    call.emit("module.approved", f"{MODULES}/{name}", **facts, digest=signed.digest)
     return _follow(call, name)
 
 

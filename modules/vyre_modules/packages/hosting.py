@@ -121,8 +121,10 @@ class Host:
     async def _import(self, approval: Approval) -> Module:
         def load() -> Module:
             offer = the_offer(installed.offers(), approval.name)
-            if change := approval.change(offer, offer.declaration()):
+            declared, pins = offer.declaration(), offer.pins()
+            if change := approval.change(offer, declared, pins.digest):
                 raise Conflict(change)
+            pins.enforce()
             loaded = installed.load(offer.entry)
             _require_as_signed(approval, loaded)
             if fault := next(soundness.faults(loaded), None):

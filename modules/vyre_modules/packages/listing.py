@@ -55,7 +55,8 @@ async def _describe(
         declared = await asyncio.to_thread(offer.declaration)
         host.require_free(name)
         if approval and enabled:
-            reason = approval.change(offer, declared)
+            pins = await asyncio.to_thread(offer.pins)
+            reason = approval.change(offer, declared, pins.digest)
             state, reason = ("changed", reason) if reason else (state, host.reasons.get(name))
     except VyreError as obstacle:
         state, reason = "unusable", str(obstacle)

@@ -7,7 +7,8 @@ module = Module(
     migrations=[
         """CREATE TABLE approved_modules (
                name TEXT PRIMARY KEY, package TEXT NOT NULL, version TEXT NOT NULL,
-               declaration BLOB NOT NULL, enabled INTEGER NOT NULL, starting INTEGER NOT NULL)"""
+               digest TEXT NOT NULL, declaration BLOB NOT NULL,
+               enabled INTEGER NOT NULL, starting INTEGER NOT NULL)"""
     ],
     services={Gateway, Loader},
     calls={"connections.list"},
