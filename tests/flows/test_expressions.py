@@ -1,7 +1,11 @@
+from itertools import product
+from random import Random
+
 import cel
 import pytest
 
 from vyre_kernel.errors import Invalid, TooLarge
+from vyre_kernel.flows.costs import Allowance
 from vyre_kernel.flows.expressions import expression
 from vyre_kernel.values import from_json, to_json
 
@@ -101,3 +105,52 @@ def test_a_long_list_is_not_refused_as_if_it_cost_its_square():
 def test_a_map_that_would_fill_the_memory_is_refused(source, given):
     with pytest.raises(TooLarge, match="hold 2,000,000"):
         expression(source).value({"a": given})
+
+
+ROWS = [
+    {"n": 1, "size": 7, "#": 2, "in": [{"k": 1, "z": 0}], "of": {"k": "a", "z": 0}},
+    {"n": 2, "size": 8, "#": 0, "in": [], "of": {"z": 1}},
+    {"n": 3, "in": [{"k": 2, "z": 0}, {"k": 3, "z": 0}], "of": {"k": "c", "z": 2}, "more": None},
+]
+LISTS = ["a", "o.rows", " o . rows ", "o['rows']", "(a)", "x", "mixed", "lists", "o.none", "n.x"]
+TESTS = [
+    *("true", "x.n > 1", "has(x.of.k)", "has(x.more)", "x.of.k == 'a'", "x == a[0]", "x in a"),
+    *("size(x) > 4", "x.size() > 1", "x.size // A comment\n () > 1", "x.of.size() == 2"),
+    *("x['in'].exists(x, x.k > 1)", "x.of.all(y, y != 'k')", "a.exists(y, y.n > x.n)"),
+    *("x.n == o.rows[1].n", "'more' in x", "x.?more.hasValue()", "x.n < size(a)", "x != 'rows'"),
+]
+USES = [
+    *("L.filter(x, T)", "L.filter(x, T).filter(a, a.n < 3)", "L.filter(x, T).map(y, y.of)"),
+    *("size(L.filter(x, T))", "L.filter(x, T).size()", "L.filter(x, T)[0]", "L.map(x, T)"),
+    *("L.map(x, T, x)", "L.all(x, T)", "L.exists_one(x, T)", "L.filter(x, T) + a", "size(L)"),
+    *("L.filter(x, T) == a", "[L.filter(x, T)]", "size(L + a) > 0 ? L.filter(x, T) : n"),
+]
+
+
+def test_leaving_out_what_is_not_read_changes_no_result_and_no_input():
+    given = {"a": ROWS, "o": {"rows": ROWS, "n": 1}, "n": 5, "x": {"n": 9}}
+    given |= {"mixed": [1, ROWS[0], [ROWS[1]], None], "lists": [ROWS, ROWS[:1]]}
+    before, compared = to_json(given), 0
+    for use, items, test in Random(9).sample(list(product(USES, LISTS, TESTS)), 1000):
+        source = use.replace("L", items).replace("T", test)
+        try:
+            found = expression(source).value(given)
+        except Invalid as refusal:
+            found = refusal
+        try:
+            wanted = from_json(to_json(cel.evaluate(source, given)))
+        except Exception:
+            assert isinstance(found, Invalid), source
+            continue
+        if not (isinstance(found, Invalid) and "there is no function" in str(found)):
+            assert found == wanted, source
+            compared += 1
+    assert compared > 400
+    assert to_json(given) == before
+
+
+def test_a_filter_does_not_pay_for_the_fields_that_it_only_passes_on():
+    rows = [{"n": number, "rest": list(range(100))} for number in range(1000)]
+    allowance = Allowance()
+    assert expression("a.filter(x, x.n < 2)").value({"a": rows}, allowance) == rows[:2]
+    assert Allowance().work - allowance.work < 200 * len(rows)

@@ -7,8 +7,8 @@ field at each mention, and all that an inner `filter` or `map` has gathered at e
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from vyre_kernel import limits
 from vyre_kernel.errors import TooLarge
@@ -90,12 +90,12 @@ class Cost:
             )
 
     def _estimate(self, used: Mapping[str, object]) -> tuple[int, int, int]:
-        values = {m.end: _follow(used, m.path) for m in self._mentions if m.path[0] in used}
+        values = {m.end: follow(used, m.path) for m in self._mentions if m.path[0] in used}
         distinct = {id(value): value for value in values.values()}
         weights = {key: weight(to_json(value)) for key, value in distinct.items()}
         each = [weights[id(value)] for value in values.values()]
         looped_over = list(distinct.values()) if self._loops else []
-        longest = max(self._literal_length, *_lengths(looped_over))
+        longest = max(self._literal_length, _longest(looped_over))
         heaviest = max([self._literal_length, *each])
         if self._sums:  # Lists may be joined.
             lists = [value for value in values.values() if isinstance(value, list)]
@@ -148,7 +148,7 @@ def weight(encoded: bytes) -> int:
     return 1 + encoded.count(b",") + encoded.count(b'":') + len(encoded) // _BYTES_PER_VALUE
 
 
-def _follow(value: object, path: list[str]) -> object:
+def follow(value: object, path: list[str]) -> Any:
     for name in path:
         if not isinstance(value, Mapping) or name not in value:
             break
@@ -161,8 +161,11 @@ def _repeats(source: str) -> int:
     return math.prod(filter(None, counts)) if "){" in source else sum(counts)
 
 
-def _lengths(value: object) -> Iterator[int]:
-    if isinstance(value, dict | list):
-        yield len(value)
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _lengths(item)
+def _longest(value: object) -> int:
+    """The most items of any list or map in the value."""
+    longest = 0
+    level: list[Any] = [value]
+    while level := [one for one in level if isinstance(one, (dict, list))]:
+        longest = max(longest, max(map(len, level)))
+        level = [item for one in level for item in (one.values() if isinstance(one, dict) else one)]
+    return longest

@@ -8,6 +8,7 @@ from vyre_kernel import limits
 from vyre_kernel.errors import Invalid, TooLarge
 from vyre_kernel.flows.costs import Allowance, Cost, Loop, weight
 from vyre_kernel.flows.gathering import LOOP, Gathering, marks_of_call
+from vyre_kernel.flows.narrowing import Narrowing
 from vyre_kernel.values import from_json, to_json
 
 LENGTH = 1000
@@ -62,14 +63,14 @@ class Expression:
         self.code = _NOT_CODE.sub("''", source)  # Without its strings and comments.
         loops = list(LOOP.finditer(self.code))
         own = _TYPES | {loop[2] for loop in loops}
-        self._mentioned = [name for name in self._program.variables() if name.isidentifier()]
-        self.variables = set(self._mentioned) - own
+        self.variables = {name for name in self._program.variables() if name.isidentifier()} - own
         called = {name for name in self._program.functions() if name[0].isalpha()}
         self._functions = {name: _FOR_TEXT[name] for name in called & _FOR_TEXT.keys()}
         if unknown := called - _FUNCTIONS - _FOR_TEXT.keys():
             raise Invalid(f"`{source[:80]}`: there is no function {min(unknown)}.")
 
-        self._gathering = Gathering(source, _NOT_CODE.sub(lambda text: " " * len(text[0]), source))
+        blanked = _NOT_CODE.sub(lambda text: " " * len(text[0]), source)
+        self._gathering, self._narrowing = Gathering(source, blanked), Narrowing(blanked)
         if self._gathering.count:
             self._program = cel.compile(self._gathering.source)
         bodies = [
@@ -88,36 +89,43 @@ class Expression:
 
     def value(self, variables: Mapping[str, object], allowance: Allowance | None = None) -> object:
         """Its value as JSON. Raises `Invalid` or `TooLarge`, and says why."""
-        used = {name: variables[name] for name in self._mentioned if name in variables}
         allowance = allowance or Allowance()
-        self._check_cost(used, allowance)
+        result = self._run(variables, allowance)
         try:
-            result = self._program.execute(
-                used | self._functions | dict(self._gathering.functions())
-            )
             if isinstance(result, float) and result - result != 0:
                 raise ValueError("the result is not a finite number")
             encoded = to_json(result)
-        except KeyError as error:
-            why = f"there is no field {error}. Test for it with has(...)"
-            raise Invalid(f"`{self.source[:80]}`: {why[:200]}.") from None
-        except BaseException as error:  # A panic in the library is no `Exception`.
-            raise Invalid(f"`{self.source[:80]}`: {str(error)[:300]}") from None
+        except Exception as error:
+            raise self._fault(str(error)) from None
         if len(encoded) > INPUT_BYTES:
             raise TooLarge(f"An expression gives at most {INPUT_BYTES:,} bytes.")
         allowance.give(len(encoded))
         return from_json(encoded)
 
     def holds(self, variables: Mapping[str, object]) -> bool:
-        if not isinstance(result := self.value(variables), bool):
+        if not isinstance(result := self._run(variables, Allowance()), bool):
             raise Invalid(f"`{self.source[:80]}` must give true or false.")
         return result
 
-    def _check_cost(self, used: Mapping[str, object], allowance: Allowance) -> None:
+    def _run(self, variables: Mapping[str, object], allowance: Allowance) -> object:
+        used = self._narrowing.narrow(variables)
         encoded = to_json(used)
         if len(encoded) > INPUT_BYTES:
             raise TooLarge(f"An expression reads at most {INPUT_BYTES:,} bytes.")
         self._cost.charge(allowance, used, weight(encoded))
+        context = used | self._functions
+        if self._gathering.count:
+            context.update(self._gathering.functions())
+        try:
+            result = self._program.execute(context)
+        except KeyError as error:
+            raise self._fault(f"there is no field {error}. Test for it with has(...).") from None
+        except BaseException as error:  # A panic in the library is no `Exception`.
+            raise self._fault(str(error)) from None
+        return self._narrowing.widen(result, variables, used)
+
+    def _fault(self, why: str) -> Invalid:
+        return Invalid(f"`{self.source[:80]}`: {why[:300]}")
 
 
 @lru_cache(maxsize=4096)
