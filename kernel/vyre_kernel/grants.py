@@ -1,5 +1,6 @@
 """Grants, and the index of them that decisions are made from."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -8,6 +9,7 @@ import msgspec
 
 SELF = "$self"  # In a condition: the link that is being judged.
 Scalar = str | int
+_NO_CONDITIONS: dict[str, Scalar] = {}
 _REMEMBERED, _REMEMBERED_LENGTH = 4096, 256
 
 
@@ -32,7 +34,7 @@ class Allowance(msgspec.Struct, frozen=True):
         return now // self.period if self.period else 0
 
 
-class Grant(msgspec.Struct, frozen=True, omit_defaults=True):
+class Grant(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     subject: str  # A link, or a role or group that links belong to.
     actions: frozenset[str]
@@ -89,7 +91,8 @@ class Policy:
         self.subjects: dict[str, tuple[str, ...]] = {}  # Each live link, with its roles.
         self.grants: dict[str, Grant] = {}
         self.of_people: dict[str, Grant] = {}  # Without agents' tool lists, which are most grants.
-        self.index: dict[tuple[str, str], dict[str, list[Grant]]] = {}
+        self.index: dict[tuple[str, str], dict[str, tuple[Grant, ...]]] = {}
+        self._actions: dict[frozenset[str], frozenset[str]] = {}
         self.spent: dict[tuple[str, str], tuple[int, int]] = {}  # (grant, meter): (window, amount)
         # (link, action, resource) that a grant with no terms was found to allow. It only saves
         # looking again, and is forgotten whenever anything is taken away.
@@ -111,12 +114,23 @@ class Policy:
             self.outright.add((link, need.action, need.resource))
 
     def add(self, grant: Grant) -> None:
+        grant = self._compact(grant)
         self.grants[grant.id] = grant
         if grant.subject.startswith(("person:", "group:", "role:")):
             self.of_people[grant.id] = grant
         for action in grant.actions:
             by_prefix = self.index.setdefault((grant.subject, action), {})
-            by_prefix.setdefault(grant.resource, []).append(grant)
+            by_prefix[grant.resource] = (*by_prefix.get(grant.resource, ()), grant)
+
+    def _compact(self, grant: Grant) -> Grant:
+        """Agents have a grant for each of their tools, so most parts of most grants are alike."""
+        return msgspec.structs.replace(
+            grant,
+            subject=sys.intern(grant.subject),
+            actions=self._actions.setdefault(grant.actions, grant.actions),
+            resource=sys.intern(grant.resource),
+            conditions=grant.conditions or _NO_CONDITIONS,
+        )
 
     def remove(self, grant_id: str) -> None:
         self.outright.clear()
@@ -124,9 +138,9 @@ class Policy:
         if grant := self.grants.pop(grant_id, None):
             for action in grant.actions:
                 by_prefix = self.index[grant.subject, action]
-                by_prefix[grant.resource].remove(grant)
-                if not by_prefix[grant.resource]:
-                    del by_prefix[grant.resource]
+                before = by_prefix.pop(grant.resource)
+                if left := tuple(one for one in before if one.id != grant_id):
+                    by_prefix[grant.resource] = left
 
     def reaches(self, link: str, action: str, resource: str) -> bool:
         """Whether the link has a grant of `action` for any part of `resource`."""

@@ -172,3 +172,14 @@ def test_the_log_is_told_why_an_agent_may_not_do_an_admin_act(paused, why):
 def test_a_meter_whose_parent_is_gone_still_counts_against_its_own_budget():
     meter = Grant("g", "rule", frozenset({"read"}), "", budget=Allowance(5), parent="gone")
     assert has_room(Policy(), meter, 5, 0) and not has_room(Policy(), meter, 6, 0)
+
+
+@pytest.mark.parametrize("order", ["gh", "hg"])
+def test_taking_one_of_two_grants_for_a_thing_leaves_just_the_other(order):
+    policy = allowing()
+    policy.add(Grant("h", "person:a", READ, policy.grants["g"].resource))
+    policy.remove(order[0])
+    assert allows(policy)
+    policy.remove(order[1])
+    assert not allows(policy)
+    assert not policy.reaches("person:a", "read", "notes")
