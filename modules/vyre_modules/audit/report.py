@@ -1,6 +1,7 @@
 """A report for a period: who had access, what changed, and what was approved."""
 
 from collections.abc import AsyncIterator
+from functools import cache
 from operator import attrgetter
 from typing import Literal
 
@@ -10,13 +11,14 @@ from vyre_kernel.contract import (
     Call,
     Download,
     Event,
-    Holds,
     Identity,
     Kind,
     Log,
     Principal,
     TooLarge,
+    from_json,
     iso_time,
+    to_json,
 )
 from vyre_modules.audit import tables
 from vyre_modules.audit.filters import Period
@@ -28,6 +30,7 @@ from vyre_modules.audit.wording import who
 
 MOST_ROWS = 20_000  # In each part.
 _PAGE = 250
+_HOLDS = "SELECT id, chain, state, signers FROM holds WHERE id IN (SELECT value FROM json_each(?))"
 
 
 class Access(TypedDict):
@@ -113,20 +116,23 @@ async def _pages(call: Call, query: Query, *, bounded: bool) -> AsyncIterator[li
 
 
 async def _approvals(call: Call, since: int, until: int) -> list[Approved]:
-    describe, holds = call.use(Identity).describe, call.use(Holds)
+    describe, log = call.use(Identity).describe, call.use(Log)
+    asker = cache(lambda chain: who(describe(from_json(chain))))
     found: list[Approved] = []
     async for seqs in _pages(call, Query([["type hold.approved"]], since, until), bounded=True):
-        for event in await views(call, seqs):
-            hold = holds.view(await holds.get(call, event["hold"] or ""), call.chain)
-            signers = [name for group in hold["approvals"] for name in group["signed"]]
-            if event["data"]:  # The hold knows only its last round.
-                signers = [person["name"] for person in describe(event["data"]["signers"])]
+        rows = await log.pick(seqs, LISTED_BYTES)
+        events = [Event.read(row["body"], row["data"]) for row in rows]
+        ids = [event.resource.removeprefix("holds/") for event in events]
+        holds = {hold["id"]: hold for hold in await call.db.rows(_HOLDS, to_json(ids).decode())}
+        for row, event, hold in zip(rows, events, map(holds.__getitem__, ids), strict=True):
+            # The hold knows only its last round.
+            signers = event.data["signers"] if event.data else from_json(hold["signers"])
             found.append(
                 {
-                    "time": event["time"],
-                    "what": hold["content"]["title"],
-                    "asked_by": who(hold["chain"]),
-                    "signed_by": ", ".join(dict.fromkeys(signers)),
+                    "time": iso_time(event.time),
+                    "what": row["title"],
+                    "asked_by": asker(hold["chain"]),
+                    "signed_by": ", ".join(dict.fromkeys(one["name"] for one in describe(signers))),
                     "state": hold["state"],
                     "request": hold["id"],
                 }
