@@ -94,7 +94,7 @@ class Book:
             return ()  # A step of a call that the rules have seen.
         else:
             rulings = self._apply(chain, tool, arguments)
-        if any(ruling.quorum for ruling in rulings):
+        if rulings and any(ruling.quorum for ruling in rulings):
             # Named approvers never take the place of the person, or a rule could loosen.
             rulings.insert(0, Ruling("", quorum=Quorum([chain.person])))
         return rulings
@@ -110,27 +110,30 @@ class Book:
             self._covering[tool.name, tool.kind] = covering
         if not covering:
             return []
-        known, agent = self._identity.principals, chain.last("agent")
-        callers = {AGENTS} if chain.delegated else set()
-        for link in chain.links:
-            callers.update((link, *known[link].roles) if link in known else ())
+        known, agent, person = self._identity.principals, chain.last("agent"), chain.person
         facts: JsonObject = {
             "args": arguments,
             "tool": tool.name,
-            "kind": tool.kind.value,
-            "person": chain.person,
-            "role": known[chain.person].roles[0].removeprefix("role:"),
+            "kind": str(tool.kind),
+            "person": person,
+            "role": known[person].roles[0].removeprefix("role:"),
             "agent": known[agent].name if agent in known else "",
         }
-        applying = [
-            rule
-            for rule in covering
-            if (not rule.terms.who or callers.intersection(rule.terms.who))
-            and _holds(rule.terms.when, facts)
-        ]
-        if refusal := next((rule for rule in applying if rule.terms.effect == "never"), None):
-            return [Ruling(refusal.reason, Effect.DENY)]
-        return [self._ruling(rule, chain.person, facts) for rule in applying]
+        applying = []
+        for rule in covering:
+            terms = rule.terms
+            if (not terms.who or self._is_among(chain, terms.who)) and _holds(terms.when, facts):
+                if terms.effect == "never":
+                    return [Ruling(rule.reason, Effect.DENY)]
+                applying.append(rule)
+        return [self._ruling(rule, person, facts) for rule in applying]
+
+    def _is_among(self, chain: Chain, who: list[str]) -> bool:
+        known = self._identity.principals
+        callers = {AGENTS} if chain.delegated else set()
+        for link in chain.links:
+            callers.update((link, *known[link].roles) if link in known else ())
+        return not callers.isdisjoint(who)
 
     def _ruling(self, rule: Rule, person: str, facts: JsonObject) -> Ruling:
         terms = rule.terms
