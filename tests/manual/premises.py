@@ -115,7 +115,7 @@ def connections(reader):
         "--username office": f"--username {smtp.username}",
         "https://api.example.com": reader.has(Service()).url,
     }
-    reader.types = {"Password.*: $": f"{smtp.password}\n", "Token for shop: $": SECRET}
+    reader.types = {"Password.*: $": f"{smtp.password}\n", "Token for .*: $": SECRET}
 
 
 def devices(reader):
@@ -158,6 +158,8 @@ def files(reader):
 def flows(reader):
     fields = [{"name": "Name"}, {"name": "Email", "kind": "email"}]
     reader.owner.call("records.define", name="Clients", fields=fields)
+    values = {"name": "Acme", "email": "client@example.com"}
+    reader.means["RECORD_ID"] = reader.owner.call("records.add", type="Clients", values=values)["id"]
     reader.has(MailServer()).connect(reader.owner)
     reader.write({"thank.yaml": dict(blocks(ROOT / "docs/flows.md"))["yaml"]})
 
