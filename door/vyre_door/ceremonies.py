@@ -57,7 +57,8 @@ class Ceremonies:
             if row["role"]:
                 newcomer = Principal(person, name, None, (row["role"],), {}, work.now)
                 await self._identity.save(work, newcomer)
-            await self._passkeys.register(work, self._enrol(person, name), person, credential)
+            claim = self._enrol(person, name)
+            await self._passkeys.register(work, claim, person, credential, browser.name)
             if row["purpose"] == "setup":
                 await set_up.pair_home_cli(self._space, work, person)
             elif row["purpose"] in ("recovery", "rescue"):

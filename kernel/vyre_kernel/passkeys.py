@@ -94,7 +94,10 @@ class Passkeys:
         with _as_bad_proof():
             return _signed_challenge(credential)[digests.CHALLENGE_SIZE :].decode()
 
-    async def register(self, work: Work, claim: Claim, person: str, credential: JsonObject) -> None:
+    async def register(
+        self, work: Work, claim: Claim, person: str, credential: JsonObject, made_in: str
+    ) -> None:
+        """`made_in` names the browser, so that a person can tell their passkeys apart."""
         from webauthn import verify_registration_response
         from webauthn.helpers import bytes_to_base64url
 
@@ -114,9 +117,9 @@ class Passkeys:
         await _spend(work, challenge)
         passkey = bytes_to_base64url(made.credential_id)
         added = await work.db.execute(
-            "INSERT OR IGNORE INTO passkeys VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) RETURNING 1",
+            "INSERT OR IGNORE INTO passkeys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL) RETURNING 1",
             *(passkey, person, host, made.credential_public_key, made.sign_count),
-            *(to_json(transports).decode(), made.credential_backed_up, work.now),
+            *(to_json(transports).decode(), made.credential_backed_up, made_in, work.now),
         )
         if not added:
             raise BadProof("That passkey is already registered.")
@@ -174,6 +177,7 @@ class Passkeys:
                 "id": row["id"],
                 "host": row["host"],
                 "synced": bool(row["synced"]),
+                "made_in": row["made_in"],
                 "created": iso_time(row["created"]),
                 "used": row["used"] and iso_time(row["used"]),
             }

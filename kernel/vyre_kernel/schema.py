@@ -33,7 +33,7 @@ MIGRATIONS = [
     CREATE TABLE passkeys (
         id TEXT PRIMARY KEY, person TEXT NOT NULL REFERENCES principals, host TEXT NOT NULL,
         public_key BLOB NOT NULL, sign_count INTEGER NOT NULL, transports TEXT NOT NULL,
-        synced INTEGER NOT NULL, created INTEGER NOT NULL, used INTEGER
+        synced INTEGER NOT NULL, made_in TEXT NOT NULL, created INTEGER NOT NULL, used INTEGER
     );
     CREATE TABLE codes (
         sha256 TEXT PRIMARY KEY, purpose TEXT NOT NULL, person TEXT NOT NULL, role TEXT,

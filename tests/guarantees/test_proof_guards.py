@@ -33,7 +33,7 @@ def test_a_passkey_is_enrolled_once_by_a_verified_person_with_a_fresh_challenge(
         return passkeys.creation_options(CLAIM, lab.owner.id, "Owner", lab.now, "localhost")
 
     def register(credential):
-        lab.change(lambda work: passkeys.register(work, CLAIM, lab.owner.id, credential))
+        lab.change(lambda work: passkeys.register(work, CLAIM, lab.owner.id, credential, "Browser"))
 
     with pytest.raises(BadProof, match="verif"):
         register(new.create(options(), verified=False))

@@ -89,6 +89,8 @@ def pair_a_phone_by_its_qr_code(week):
     approve_in_dialog(desk)
     press(phone, "Create a passkey")
     sees(phone, "On this device")
+    visit(desk, "Your account")
+    sees(desk, "Made in Safari on iPhone", "passkeys")
 
     before = len(week.mail.deliveries)
     week.vyre("gate", "request", "--via", "work", "--to", "client@example.com", "--text", "Paid.")

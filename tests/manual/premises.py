@@ -159,7 +159,9 @@ def flows(reader):
     fields = [{"name": "Name"}, {"name": "Email", "kind": "email"}]
     reader.owner.call("records.define", name="Clients", fields=fields)
     values = {"name": "Acme", "email": "client@example.com"}
-    reader.means["RECORD_ID"] = reader.owner.call("records.add", type="Clients", values=values)["id"]
+    reader.means["RECORD_ID"] = reader.owner.call("records.add", type="Clients", values=values)[
+        "id"
+    ]
     reader.has(MailServer()).connect(reader.owner)
     reader.write({"thank.yaml": dict(blocks(ROOT / "docs/flows.md"))["yaml"]})
 

@@ -18,6 +18,7 @@ def list_(person: Whose = None) -> None:
     rows = [
         (
             one["id"],
+            one["made_in"],
             one["host"],
             one["synced"],
             output.when(one["created"]),
@@ -25,7 +26,7 @@ def list_(person: Whose = None) -> None:
         )
         for one in found["passkeys"]
     ]
-    headers = ("id", "host", "synced", "created", "last used")
+    headers = ("id", "made in", "host", "synced", "created", "last used")
     output.table(found, headers, rows, empty="Add one with `vyre passkeys add`.")
 
 

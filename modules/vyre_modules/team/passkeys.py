@@ -82,6 +82,7 @@ class OnePasskey(Whose):
 
 class Removal(Content, OnePasskey):
     host: str
+    made_in: str
     created: str
 
 
@@ -99,7 +100,7 @@ async def _removable(call: Call, args: OnePasskey) -> tuple[Principal, JsonObjec
 async def _prepare_removal(call: Call, args: OnePasskey) -> Removal:
     holder, found = await _removable(call, args)
     whose = "your passkeys" if holder.id == call.chain.person else f"the passkeys of {holder.name}"
-    facts = {"host": found["host"], "created": found["created"], **dict(args)}
+    facts = {name: found[name] for name in ("host", "made_in", "created")} | dict(args)
     return Removal(title=f"Remove one of {whose}", **facts)
 
 
