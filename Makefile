@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: screenshots up down test lint format bench soak lock generate fixture
+.PHONY: screenshots install up down test lint format bench soak lock generate fixture
+
+install: .venv/run.stamp  ## Build .venv and start nothing, as for a computer that will join a server.
 
 up: .venv/run.stamp  ## Start Vyre. Options go in ARGS, as in: make up ARGS="--port 8000"
 	@$(BIN)/vyre up $(ARGS)
@@ -58,7 +60,7 @@ $(BIN)/uv:
 
 .venv/run.stamp: requirements.lock pyproject.toml | $(BIN)/uv
 	@echo "Installing Vyre's libraries" >&2
-	@$(BIN)/uv pip install -q -p $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
+	@$(BIN)/uv pip install -p $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
 	@$(BIN)/uv pip install -q -p $(BIN)/python --no-deps -e .
 	@touch $@
 

@@ -22,6 +22,10 @@ def join_a_second_machine(week):
     press(week.member, "Done")
 
     week.laptop = week.machine("laptop")
+    week.laptop.vyre("up", "--port", 0)
+    assert "move that folder aside" in week.laptop.refusal("join", stdin=code)
+    week.laptop.vyre("down")
+    week.laptop.home.rename(week.folder / "unused")
     week.laptop.vyre("join", "--name", "Laptop", "--port", 0, stdin=code)
     week.laptop.vyre("records", "set", "Clients/Acme", "status=Paid")
     assert "Bookkeeper" in week.vyre("records", "history", "Clients/Acme")

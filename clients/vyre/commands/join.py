@@ -23,6 +23,11 @@ def main(
     home = Home.find()
     if home.is_device:
         output.fail(f"This computer has joined {home.membership().url}. Run `vyre leave` first.")
+    if home.read("keys/setup.code"):
+        output.fail(
+            f"{home.path} holds a new Space that nobody has set up. To join a server instead,"
+            " run `vyre down`, move that folder aside, and run this again."
+        )
     if home.read("keys/head"):
         output.fail(f"{home.path} holds a Space of its own. Set VYRE_HOME to another folder.")
     if login := Login.load():

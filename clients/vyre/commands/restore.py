@@ -43,5 +43,5 @@ def main(
         "  3. Remove again any key, passkey, person or site that you have removed since.",
         "  4. Settle the requests that may have been sent: `vyre gate list --state unknown`.",
         "  5. Computers join again: `vyre leave` there, and a new code from `vyre devices add`.",
-        "  6. For chats, run `vyre providers install`. Then let everybody in: `vyre resume`.",
+        "  6. For chats, run `vyre providers install NAME`. Then let everybody in: `vyre resume`.",
     )

@@ -67,7 +67,7 @@ def act_with_code(tool: str, about: str, done: str, page: str | None, **argument
     output.say(f"{about} It is shown only now, and needs your approval.", f"  {link or code}")
     if link and link.startswith("http:"):
         output.note(
-            "It opens only on Vyre's own machine, since Vyre has no public name yet."
+            "The link opens only on Vyre's own machine, since Vyre has no public name yet."
             " An admin adds one with `vyre expose add NAME`."
         )
     elif link and output.at_terminal():
