@@ -1,11 +1,11 @@
 """An agent's settings, and finding an agent by its name."""
 
 from collections.abc import Sequence
-from difflib import unified_diff
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
 
+from vyre_adapters import differences
 from vyre_kernel.contract import (
     Args,
     Call,
@@ -134,7 +134,7 @@ async def the_agent(call: Call, args: OneAgent) -> Sequence[Need]:
 def changed_file(path: str, before: str, after: str) -> list[JsonObject]:
     """The file with its patch, if it differs."""
     old, new = (text.split("\n") if text else [] for text in (before, after))
-    patch = "\n".join(unified_diff(old, new, path, path, lineterm=""))
+    patch = differences.patch(old, new, path)
     return [{"path": path, "patch": patch}] if patch else []
 
 

@@ -1,13 +1,12 @@
 """Looking at a server's tools, pinning them, and asking a person when one changes."""
 
-import difflib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from pydantic import ValidationError
 
-from vyre_adapters import network
+from vyre_adapters import differences, network
 from vyre_adapters.mcp_client import Unauthorized
 from vyre_kernel.contract import (
     Call,
@@ -220,7 +219,6 @@ async def _prepare_repin(call: Call, args: Changed) -> Repinning:
     declared = settings.operations.get(args.operation)
     if not (said and declared and declared.pinned and args.digest in (None, said.digest)):
         raise Conflict(f"No such change waits. See `vyre hub tools {args.name}`.")
-    difference = difflib.unified_diff(declared.pinned.lines(), said.lines(), lineterm="")
     return Repinning(
         title=f"{args.name} has changed its tool {args.operation}",
         connection=connection.pinned(),
@@ -228,7 +226,7 @@ async def _prepare_repin(call: Call, args: Changed) -> Repinning:
         kind=declared.kind,
         replaces=declared.pinned.digest,
         definition=said,
-        difference=list(difference)[2:],
+        difference=differences.hunks(declared.pinned.lines(), said.lines()),
     )
 
 

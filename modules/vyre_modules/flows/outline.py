@@ -1,8 +1,8 @@
 """A Flow in words: what pages draw, and what a person reads before they sign."""
 
 from collections.abc import Iterator
-from difflib import unified_diff
 
+from vyre_adapters import differences
 from vyre_kernel.contract import FlowPlan, JsonObject, to_json
 from vyre_kernel.contract import flow_steps as d
 
@@ -124,9 +124,9 @@ def changes(before: JsonObject | None, after: JsonObject, name: str) -> list[dic
     """`{path, patch}` for each text that differs, among two Flows and those that they run."""
     old, new = dict(_texts(before, name)) if before else {}, dict(_texts(after, name))
     return [
-        {"path": path, "patch": "\n".join(lines) + "\n"}
+        {"path": path, "patch": patch + "\n"}
         for path in dict.fromkeys([*new, *old])
-        if (lines := list(unified_diff(old.get(path, []), new.get(path, []), lineterm="")))
+        if (patch := differences.patch(old.get(path, []), new.get(path, [])))
     ]
 
 

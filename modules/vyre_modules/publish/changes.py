@@ -1,15 +1,14 @@
 """What differs between two snapshots, file by file, for the approver."""
 
 import asyncio
-import difflib
 import re
 from typing import Literal
 
-from vyre_adapters import content
+from vyre_adapters import content, differences
 from vyre_kernel.contract import Args, Call, limits
 from vyre_modules.publish.sites import Snapshot
 
-_FILE_BYTES, _FILE_LINES = 64 * limits.KIB, 1000  # Comparing can take the square of the lines.
+_FILE_BYTES, _FILE_LINES = 64 * limits.KIB, 1000
 _ALL_BYTES = 256 * limits.KIB
 
 
@@ -32,10 +31,6 @@ async def _lines(call: Call, snapshot: Snapshot | None, path: str) -> list[str] 
     return re.split("\r?\n", call.scrubber.text(text).removesuffix("\n"))
 
 
-def _patch(before: list[str], after: list[str]) -> str:
-    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
-
-
 async def between(call: Call, old: Snapshot | None, new: Snapshot | None) -> list[Change]:
     had, has = old.entries if old else {}, new.entries if new else {}
     changes, room = [], _ALL_BYTES
@@ -46,7 +41,7 @@ async def between(call: Call, old: Snapshot | None, new: Snapshot | None) -> lis
         if after and room > 0:
             earlier, later = await _lines(call, old, path), await _lines(call, new, path)
             if earlier is not None and later is not None:
-                patch = await asyncio.to_thread(_patch, earlier, later)
+                patch = "\n".join(await asyncio.to_thread(differences.hunks, earlier, later))
                 room -= len(patch) + limits.KIB
         entry = after or had[path]
         changes.append(
