@@ -1,16 +1,20 @@
 """Stored bytes on their way to a reader: their type, a range of them, and what they may do."""
 
+import codecs
 import mimetypes
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import escape
 
 from starlette.requests import Request
 
-from vyre_kernel.contract import Invalid, Scrubber, TooLarge, Work, limits
+from vyre_kernel.contract import Invalid, Scrubber, TooLarge, Upstream, Work, limits
 
 SECRET_BYTES = 128 * limits.KIB  # The longest vault value, in the longest of its encodings.
+
+# Python has these as codecs. The first takes the square of the length.
+_NO_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 
 _TYPES = {
     "md": "text/markdown",
@@ -48,6 +52,14 @@ def decode(raw: bytes) -> str | None:
     except UnicodeDecodeError:
         return None
     return None if "\0" in text else text
+
+
+def decode_as(raw: bytes, charset: str) -> str:
+    """Text from outside, in the character set that it names. What is not a character becomes ?."""
+    with suppress(LookupError, ValueError):
+        if codecs.lookup(charset).name not in _NO_CHARSETS:
+            return raw.decode(charset, "replace").encode(errors="replace").decode()
+    raise Upstream("The reply names a character set that does not exist.")
 
 
 @contextmanager

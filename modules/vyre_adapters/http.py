@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlencode
 
+from vyre_adapters.content import decode_as
 from vyre_adapters.network import Admits
 from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_adapters.web_addresses import destination_of, secure_address
@@ -72,11 +73,7 @@ class Response(NamedTuple):
         return bytes(raw)
 
     async def text(self) -> str:
-        raw = await self.read()
-        try:
-            return raw.decode(self.charset or "utf-8-sig", "replace")
-        except (LookupError, ValueError):
-            raise Upstream("The reply names a character set that does not exist.") from None
+        return decode_as(await self.read(), self.charset or "utf-8-sig")
 
     async def scrubbed(self, scrubber: Scrubber) -> AsyncIterator[bytes]:
         """A stream of text, in whole lines, so that no secret is split between two pieces."""

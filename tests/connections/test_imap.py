@@ -96,6 +96,16 @@ def test_malformed_mail_is_read_and_a_secret_in_it_is_scrubbed(founder, smtp, im
     assert (mail["subject"], mail["text"], mail["reply"]["to"]) == ("Grüße", "{{vault:mail}}", [])
 
 
+@pytest.mark.parametrize("charset", ["utf-7", "unicode_escape", "punycode", "undefined"])
+def test_a_mail_in_an_odd_character_set_hides_no_other(founder, smtp, imap_server, charset):
+    half = r"+2AA-\ud800"  # Half of a character, in the first two.
+    head = f"Subject: =?{charset}?q?{half}?=\r\nContent-Type: text/plain; charset={charset}\r\n"
+    imap_server.deliver(plain("Earlier"), f"{head}\r\n{half} Hello", folder=charset)
+    odd, earlier = founder.call("work.search", folder=charset)["messages"]
+    assert earlier["subject"] == "Earlier"
+    assert founder.call("work.read", folder=charset, id=odd["id"])["text"].strip().endswith("Hello")
+
+
 def test_a_draft_lands_in_the_marked_folder_and_is_not_sent(founder, smtp, imap_server):
     before = len(smtp.deliveries)
     saved = founder.call("work.draft", bcc=["b@example.com"], text="Später", in_reply_to="<a@b>")
@@ -171,6 +181,8 @@ def test_a_personal_inbox_is_watched_for_its_person_alone(owner, mail_server, im
     member, other = invite(owner), invite(owner, name="Other")
     login = {"from": "me@example.com", "username": "watched", "watch": True}
     member.do("connections.link", name="mine", secrets={"mail": mail_server.password}, **login)
-    eventually(lambda: member.call("log.list", tool="connections.await_mail")["events"])
+    # The first wait only notes where the inbox ends.
+    waits = {"type": "call.allowed", "tool": "connections.await_mail"}
+    eventually(lambda: len(member.call("log.list", **waits)["events"]) == 2)
     imap_server.deliver(plain("Mine"), user="watched")
     assert (eventually(lambda: arrived(member)), arrived(other)) == (["Mine"], [])

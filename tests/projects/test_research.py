@@ -117,6 +117,14 @@ def test_a_long_page_is_fetched_once_and_read_in_parts(reader, sites):
     assert ("".join(parts), len(parts), len(approved.requests)) == (text, 3, 1)
 
 
+def test_a_page_is_read_only_in_a_real_character_set(reader, sites):
+    approved, _ = sites
+    approved.pages["/"] = 200, b"<meta charset=utf-7>+2AA- is half of a character", HTML
+    assert reader.call("web.fetch", url=approved.url)["text"] == "? is half of a character"
+    approved.pages["/"] = 200, b"<meta charset=punycode>a-a", HTML  # It takes quadratic time.
+    assert "character set" in reader.error("web.fetch", url=approved.url)["message"]
+
+
 def test_what_cannot_be_read_is_named(reader, sites):
     approved, _ = sites
     approved.pages["/pdf"] = 200, b"%PDF", {"Content-Type": "application/pdf"}

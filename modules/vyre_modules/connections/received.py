@@ -8,6 +8,7 @@ from email.message import EmailMessage, MIMEPart
 from email.utils import getaddresses
 from typing import TYPE_CHECKING
 
+from vyre_adapters.content import decode_as
 from vyre_kernel.contract import JsonObject, Scrubber, Upstream
 from vyre_modules.connections import addresses
 from vyre_modules.connections.message import MESSAGE_ID, RECIPIENTS, REFERENCES
@@ -36,8 +37,9 @@ def _raw(message: MIMEPart, name: str) -> str:
 
 def _decoded(text: str) -> str:
     """As one line, with its encoded words and its raw UTF-8 read."""
-    words = str(email.policy.default.header_fetch_parse("subject", text))
-    return " ".join(re.sub("[\x00-\x1f\x7f]", " ", _unicode(words)).split())
+    with suppress(*_UNREADABLE):  # One such mail must not hide the others in its folder.
+        text = str(email.policy.default.header_fetch_parse("subject", text))
+    return " ".join(re.sub("[\x00-\x1f\x7f]", " ", _unicode(text)).split())
 
 
 def _unicode(text: str) -> str:
@@ -92,8 +94,8 @@ def _text(message: EmailMessage) -> str:
     if (body := message.get_body(("plain", "html"))) is None:
         return ""
     try:
-        text = content_of(body).decode(body.get_content_charset("utf-8"), "replace")
-    except LookupError:
+        text = decode_as(content_of(body), body.get_content_charset("utf-8"))
+    except Upstream:  # Mail programs write such names as unknown-8bit.
         text = content_of(body).decode(errors="replace")
     if body.get_content_subtype() == "html":
         from markdownify import markdownify

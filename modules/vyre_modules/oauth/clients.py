@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from cachetools import LRUCache
 from pydantic import AfterValidator, Field, ValidationError
 
 from vyre_adapters.http import JSON, HttpClient
@@ -112,7 +113,7 @@ class Documents:
 
     def __init__(self, http: HttpClient) -> None:
         self._http = http
-        self._fetched: dict[str, tuple[Client, int]] = {}
+        self._fetched: LRUCache[str, tuple[Client, int]] = LRUCache(_DOCUMENTS_KEPT)
 
     async def get(self, call: Call, url: str) -> Client:
         client, expires = self._fetched.get(url, (None, 0))
@@ -120,9 +121,8 @@ class Documents:
             return client
         if call.preparing:
             raise Invalid("client_id: this page is too old. Load it again.")
-        self._fetched[url] = (client := await self._fetch(call, url), call.now + _DOCUMENT_LIFE)
-        if len(self._fetched) > _DOCUMENTS_KEPT:
-            del self._fetched[next(iter(self._fetched))]
+        client = await self._fetch(call, url)
+        self._fetched[url] = (client, call.now + _DOCUMENT_LIFE)
         return client
 
     async def _fetch(self, call: Call, url: str) -> Client:

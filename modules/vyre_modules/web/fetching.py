@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from itertools import chain
 from typing import Annotated, NamedTuple
 from urllib.parse import unquote, urljoin
 
+from cachetools import LRUCache
 from pydantic import AfterValidator, Field
 
+from vyre_adapters.content import decode_as
 from vyre_adapters.http import REPLY_SECONDS, HttpClient, Login, Response
 from vyre_adapters.web_addresses import Address, read_address
 from vyre_kernel.contract import (
@@ -44,13 +45,13 @@ class Fetched(NamedTuple):
     page: Page
 
 
-class Recent(OrderedDict[tuple[str, str], Fetched]):
+class Recent(LRUCache[tuple[str, str], Fetched]):
     """Long pages by who asked and for what, so that their later parts fit the first."""
 
 
 @module.lifespan
 async def keep_pages(work: ModuleWork) -> AsyncIterator[Recent]:
-    yield Recent()
+    yield Recent(_KEPT_PAGES)
 
 
 class Wanted(Args):
@@ -96,8 +97,6 @@ async def fetch(call: Call, args: Wanted) -> JsonObject:
     text, end = fetched.page.text, args.offset + PART_LENGTH
     if len(text) > PART_LENGTH:
         recent[key] = fetched
-        if len(recent) > _KEPT_PAGES:
-            recent.popitem(last=False)
     return {
         "url": fetched.address.url,
         "status": fetched.status,
@@ -168,12 +167,7 @@ async def _read(call: Call, reply: Response, address: Address) -> Page:
         raise Invalid(f"url: it gives {media_type[:100]}, and only text and HTML can be read.")
     raw, is_html = await reply.read(), "html" in media_type
     declared = _DECLARED.search(raw[:1024]) if is_html else None
-    try:
-        text = raw.decode(
-            reply.charset or (declared[1].decode() if declared else "utf-8"), "replace"
-        )
-    except (LookupError, ValueError):
-        raise Upstream("The page names a character set that does not exist.") from None
-    text = text.removeprefix("\ufeff")
+    charset = reply.charset or (declared[1].decode() if declared else "utf-8")
+    text = decode_as(raw, charset).removeprefix("\ufeff")
     page = await asyncio.to_thread(read_html, text, address.url) if is_html else Page("", text, [])
     return page._replace(text=call.scrubber.text(page.text))  # Before a part's end can split one.

@@ -5,7 +5,6 @@ the choice. So a fetch is held unless its host is approved, or somebody else wro
 """
 
 import re
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,6 +12,7 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Annotated
 
+from cachetools import LRUCache
 from pydantic import Field
 
 from vyre_adapters.web_addresses import Address, read_address
@@ -35,6 +35,7 @@ from vyre_modules.web.settings import Research
 MENTION_LIFE = 30 * limits.DAY
 REMEMBERED = 50_000  # Addresses, at about 150 bytes each. One that is forgotten is held.
 ADDRESSES = 2000  # From one message or page.
+_SESSIONS = 1000  # Far more than fetch at one moment.
 
 _IN_TEXT = re.compile(r"https?://[^\s<>\"`]{1,4096}", re.IGNORECASE)
 
@@ -62,16 +63,12 @@ def _mark(person: str, address: Address) -> bytes:
 class Vouched:
     def __init__(self, research: Research) -> None:
         self._research = research
-        self._marks: OrderedDict[bytes, None] = OrderedDict()
+        self._marks: LRUCache[bytes, None] = LRUCache(REMEMBERED)
         # Each session's project's hosts, as its latest fetch found them just before it was judged.
-        self.project_hosts: dict[str, JsonObject] = {}
+        self.project_hosts: LRUCache[str, JsonObject] = LRUCache(_SESSIONS)
 
     def keep(self, marks: Iterable[bytes]) -> None:
-        for mark in marks:
-            self._marks[mark] = None
-            self._marks.move_to_end(mark)
-        while len(self._marks) > REMEMBERED:
-            self._marks.popitem(last=False)
+        self._marks.update(dict.fromkeys(marks))
 
     def add(self, chain: Chain, addresses: Iterable[Address]) -> None:
         self.keep(_mark(chain.person, address) for address in addresses)
