@@ -1,6 +1,9 @@
 import os
+import subprocess
 
 import pytest
+
+from tests.harness.daemon import eventually
 
 
 def paths(changes):
@@ -138,6 +141,25 @@ def test_secrets_stay_out_of_a_workspace(owner, bench):
     assert "secret shop" in bench.refusal("write", path="a", text="key=shop-secret-1")
     assert "secret shop" in bench.refusal("run", command="echo shop-secret-1 > a")
     assert bench.files()["entries"] == []
+
+
+def test_a_listing_that_is_cut_says_so_wherever_git_stands_in_it(bench):
+    bench.sh("touch $(seq 5000)")
+    assert (len(bench.files()["entries"]), bench.files()["truncated"]) == (5000, False)
+    bench.sh("touch $(seq 5010)")
+    assert (len(bench.files()["entries"]), bench.files()["truncated"]) == (5000, True)
+
+
+def test_an_erased_workspace_leaves_nothing_however_deep_or_locked(owner, daemon, bench):
+    scratch = daemon.home / "data/scratch"
+    try:
+        bench.sh("mkdir -p $(printf 'a/%.0s' $(seq 1500)) locked/in && chmod 0 locked")
+        assert "too deep" in bench.refusal("delete", path="a")
+        owner.do("workspaces.erase", workspace=bench.id)
+        eventually(lambda: not any(scratch.iterdir()))
+        assert not bench.folder.exists()
+    finally:  # pytest could not remove them either.
+        subprocess.run(["rm", "-rf", bench.folder, *scratch.iterdir()], check=False)
 
 
 def test_a_workspace_outlives_a_restart(daemon, bench):

@@ -4,10 +4,8 @@ Tools read them from memory, since a statement would hold the writer while git r
 """
 
 import asyncio
-import os
-import shutil
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -29,6 +27,7 @@ from vyre_kernel.contract import (
     new_id,
     to_json,
 )
+from vyre_modules.projects.erasing import erase_folder
 from vyre_modules.projects.manifest import module
 
 
@@ -142,7 +141,7 @@ async def load(work: ModuleWork) -> AsyncIterator[Directory]:
     await directory.workspaces.load(work)
     directory.scratch.mkdir(exist_ok=True)
     for leftover in directory.scratch.iterdir():
-        work.use(Gateway).start(asyncio.to_thread(_erase, leftover))
+        work.use(Gateway).start(erase_folder(leftover, home.root))
     yield directory
 
 
@@ -164,19 +163,11 @@ async def scratch(call: Call) -> AsyncIterator[Path]:
     try:
         yield folder
     finally:
-        await asyncio.to_thread(_erase, folder)
+        await erase_folder(folder, call.use(Directory).home)
 
 
 def discard(call: Call, folder: Path) -> None:
     """Moves a folder out of the way at once, and erases it in the background."""
     if folder.exists():
         aside = folder.rename(call.use(Directory).scratch / new_id(""))
-        call.use(Gateway).start(asyncio.to_thread(_erase, aside))
-
-
-def _erase(folder: Path) -> None:
-    """Neither step follows a link. Some tools leave folders that their owner may not write."""
-    with suppress(OSError):
-        for _, _, _, descriptor in os.fwalk(folder):
-            os.fchmod(descriptor, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+        call.use(Gateway).start(erase_folder(aside, call.use(Directory).home))

@@ -93,6 +93,8 @@ def _inside(root: Path, folder: str, path: str, create: bool = False) -> Iterato
     except OSError as fault:
         cause = _CAUSES.get(fault.errno or 0, f"cannot be used ({fault.strerror})")
         raise Invalid(f"path: {path} {cause}.") from None
+    except RecursionError:
+        raise Invalid(f"path: {path} is nested too deep. Use a command.") from None
     finally:
         os.close(descriptor)
 
@@ -103,6 +105,8 @@ def entries(root: Path, path: str) -> Listing:
         for entry in scan:
             if len(found) > bounds.FOLDER_ENTRIES:
                 break
+            if entry.name == ".git":
+                continue
             with suppress(FileNotFoundError):
                 status = entry.stat(follow_symlinks=False)
                 kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
@@ -110,7 +114,7 @@ def entries(root: Path, path: str) -> Listing:
                 name = os.fsencode(entry.name).decode(errors="replace")
                 size = status.st_size if kind == "file" else None
                 found.append(Entry(name=name, type=kind, size=size))
-    return listing([entry for entry in found if entry["name"] != ".git"])
+    return listing(found)
 
 
 def size_of(root: Path, path: str) -> int | None:

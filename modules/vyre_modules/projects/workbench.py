@@ -1,7 +1,6 @@
 """A workspace's files, and commands run among them."""
 
 import asyncio
-import mimetypes
 from collections.abc import AsyncIterable
 from functools import partial
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vyre_adapters import sandbox
-from vyre_adapters.content import once, without_secrets
+from vyre_adapters.content import media_type, once, without_secrets
 from vyre_kernel.contract import (
     About,
     After,
@@ -60,8 +59,8 @@ async def download(call: Call, args: File) -> Download:
     """Download a workspace's file."""
     root = work_folder(call, workspace_of(call, args))
     file = await asyncio.to_thread(folders.open_file, root, args.path)
-    media_type = mimetypes.guess_type(args.path)[0] or "application/octet-stream"
-    return Download(args.path.rpartition("/")[2], media_type, transfers.chunks_of(file))
+    name = args.path.rpartition("/")[2]
+    return Download(name, media_type(name), transfers.chunks_of(file))
 
 
 async def _store(call: Call, args: File, content: AsyncIterable[bytes]) -> JsonObject:
