@@ -8,8 +8,10 @@ import pytest
 import trustme
 
 from tests.harness.service import Service
+from vyre_modules import modules
 from vyre_modules.connections.cards import summarize
 from vyre_modules.connections.http_settings import Card
+from vyre_modules.connections.manage import RESERVED
 
 
 def test_an_argument_never_leaves_its_segment(founder, service, connect):
@@ -161,3 +163,8 @@ def test_bad_settings_name_their_cause(founder, service, name, change, words):
     operations = {"it": {"kind": "read", "method": "GET", "path": "/"}}
     settings = {"name": name, "type": "http", "base_url": service.url, "operations": operations}
     assert words in founder.error("connections.add", **settings | change)["message"]
+
+
+def test_every_group_of_vyre_s_own_tools_is_kept_from_connections():
+    groups = {tool.name.partition(".")[0] for module in modules() for tool in module.tools}
+    assert groups - RESERVED == set()

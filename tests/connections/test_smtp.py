@@ -93,6 +93,12 @@ def test_the_text_arrives_exactly(founder, server, text):
     assert server.deliveries[0].raw.isascii()
 
 
+def test_a_text_in_parts_is_no_longer_than_one_in_one_piece(founder, server):
+    founder.ask("gate.request", via="work", **MAIL | {"text": ["x" * 100_000] * 2})
+    error = founder.error("gate.request", via="work", **MAIL | {"text": ["x" * 100_001] * 2})
+    assert error["message"].startswith("text:") and "200,000" in error["message"]
+
+
 @pytest.mark.parametrize(
     "subject",
     ["Grüße 🎉 " * 40 + "!", "=?utf-8?q?a=0D=0ABcc:_x@example.com?=", "x" * 1000, "a  b"],

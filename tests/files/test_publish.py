@@ -73,6 +73,8 @@ def test_paths_and_links_that_leave_the_folder_are_refused(me, stranger):
     assert "out is a link" in me.error("publish.draft", **source)["message"]
     assert "inside" in me.error("publish.draft", **{**source, "path": "../.."})["message"]
     assert "outside" in me.error("publish.draft", site="built", markdown="![](../a.png)")["message"]
+    broken = me.error("publish.draft", site="built", markdown="[Site](http://[a:b]/)")
+    assert "not an address" in broken["message"]
     me.call("workspaces.delete", workspace=workspace, path="dist/out")
     publish(me, **source)
     assert visit(stranger, "built").text == "Built\n"

@@ -37,6 +37,7 @@ from vyre_modules.connections.directory import (
 from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.message import (
+    TEXT_LENGTH,
     Addresses,
     AttachedFile,
     Mail,
@@ -126,6 +127,8 @@ async def _prepare(call: Call, args: MailRequest) -> Mail:
     words = args.model_dump(exclude={"attachments"})
     words["from"] = sender
     if isinstance(args.text, list):
+        if sum(len(part) for part in args.text if isinstance(part, str)) > TEXT_LENGTH:
+            raise Invalid(f"text: its parts have at most {TEXT_LENGTH:,} characters in all")
         words["text"], words["sealed"] = await sealed.marked(call, args.text)
     return Mail(
         title=f"Mail to {addresses.parse(args.to[0]).mailbox}"

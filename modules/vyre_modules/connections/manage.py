@@ -41,9 +41,9 @@ from vyre_modules.connections.web_settings import oauth_of
 
 # Kept for Vyre's own tools, so that no upgrade collides with a connection.
 RESERVED = frozenset(
-    """agents audit backup connections devices documents files flows gate goals keys log mailbox
-    modules notices oauth projects providers publish receipts records rules system tasks team
-    threads tools vault vyre web""".split()  # noqa: SIM905
+    """agents audit backup connections devices documents expose files flows gate goals keys log
+    mailbox metrics modules notices oauth passkeys projects providers publish receipts records rules
+    system tasks team threads tools vault vyre web workspaces""".split()  # noqa: SIM905
 )
 _PAGES = ("new", "import", "presets")  # These would share a connection's address in the app.
 

@@ -75,6 +75,7 @@ class Unsealed:
             for bare in map(_bare, values)
             for start in range(max(1, len(bare) - _TELLING + 1))
         }
+        self._lengths = set(map(len, self._pieces))
 
     def in_text(self, text: str) -> str:
         for one in reversed(self._pins):
@@ -98,7 +99,11 @@ class Unsealed:
         if isinstance(said, list):
             return [self.conceal(item) for item in said]
         bare = _bare(str(said))
-        repeats = any(piece in bare for piece in self._pieces)
+        repeats = any(
+            bare[start : start + length] in self._pieces
+            for length in self._lengths
+            for start in range(len(bare) - length + 1)
+        )
         return WITHHELD if repeats or self._encodings.find(str(said).encode()) else said
 
 

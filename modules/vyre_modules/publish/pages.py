@@ -57,7 +57,10 @@ def render(path: str, raw: bytes, served: dict[str, str]) -> bytes:
 
 
 def _target(page: str, link: str, served: dict[str, str]) -> str:
-    url, folder = urlsplit(link), posixpath.dirname(page)
+    try:
+        url, folder = urlsplit(link), posixpath.dirname(page)
+    except ValueError:
+        raise Invalid(f"{page} links to {link}, which is not an address.") from None
     if url.scheme or url.netloc or not url.path:
         return link
     target = posixpath.normpath(posixpath.join(folder, unquote(url.path)).lstrip("/"))
