@@ -8,13 +8,14 @@ from hashlib import sha256
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.harness.browser import FLAGS, PHONE, Browsers, approve_in_dialog, press
 from tests.harness.daemon import eventually
 from tests.harness.programs import program
 from tests.harness.proxy import free_port, start_proxy
-from tests.journey.week import approve, fill, sees, submit_and_approve, visit
+from tests.journey.week import approve, fill, link_in, sees, submit_and_approve, visit
 
 NAME = "vyre.example.test"
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Safari/604.1"
@@ -37,6 +38,21 @@ def _browsers_that_know_the_name(week):
     return browsers
 
 
+def _decode(picture):
+    words = [program("zbarimg"), "--quiet", "--raw", "--nodbus", picture]
+    return subprocess.run(words, capture_output=True, text=True).stdout.strip()
+
+
+def _scan_terminal(week, shown):
+    """Only lines in white on black count, as all others depend on the terminal's theme."""
+    lines = re.findall(r"\x1b\[97m\x1b\[40m([█▀▄ ]+)", shown)
+    rows = [[mark in white for mark in line] for line in lines for white in ("█▀", "█▄")]
+    picture = Image.new("1", (len(rows[0]), len(rows)))
+    picture.putdata([255 * lit for row in rows for lit in row])
+    picture.resize([6 * side for side in picture.size]).save(week.folder / "terminal.png")
+    return _decode(week.folder / "terminal.png")
+
+
 def _scan(week, page):
     """What a camera reads from the screen."""
     picture = week.folder / "screen.png"
@@ -44,8 +60,7 @@ def _scan(week, page):
 
     def read():
         page.screenshot(path=picture, full_page=True)
-        words = [program("zbarimg"), "--quiet", "--raw", "--nodbus", picture]
-        return subprocess.run(words, capture_output=True, text=True).stdout.strip()
+        return _decode(picture)
 
     return eventually(read)
 
@@ -78,6 +93,10 @@ def move_to_a_name(week):
 
 
 def pair_a_phone_by_its_qr_code(week):
+    with week.server.terminal("phone") as terminal:
+        terminal.expect("Waiting for the phone")
+    assert _scan_terminal(week, terminal.shown) == link_in(terminal.shown, "/phone/join#")
+
     desk = week.owner
     phone = week.browsers.visitor(week.url, viewport=PHONE, user_agent=IPHONE, has_touch=True)
     visit(desk, "Phone")

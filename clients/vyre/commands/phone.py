@@ -9,10 +9,7 @@ def main() -> None:
     request = calls.call("team.expect_phone")["request"]
     link = f"{url}/phone/join#{request}"
     output.note("Open this on the phone within ten minutes:", f"  {link}")
-    if output.at_terminal():
-        import segno
-
-        segno.make_qr(link).terminal(compact=True)
+    output.qr_code(link)
     with output.progress("Waiting for the phone"):
         while not calls.call("team.await_phone")["arrived"]:
             pass

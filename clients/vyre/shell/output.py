@@ -3,6 +3,7 @@
 Answers go to standard output; remarks, progress and errors to standard error.
 """
 
+import io
 import json
 import os
 import re
@@ -53,6 +54,16 @@ def say(*lines: str) -> None:
 
 def note(*lines: str) -> None:
     print(*map(visible, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def qr_code(link: str) -> None:
+    """At a terminal, in colours of its own: a light theme would otherwise give its negative."""
+    if at_terminal():
+        import segno
+
+        segno.make_qr(link).terminal(drawing := io.StringIO(), compact=True)
+        for line in drawing.getvalue().splitlines():
+            typer.secho(line, fg=typer.colors.BRIGHT_WHITE, bg=typer.colors.BLACK)
 
 
 def fail(message: str) -> NoReturn:

@@ -70,8 +70,6 @@ def act_with_code(tool: str, about: str, done: str, page: str | None, **argument
             "The link opens only on Vyre's own machine, since Vyre has no public name yet."
             " An admin adds one with `vyre expose add NAME`."
         )
-    elif link and output.at_terminal():
-        import segno
-
-        segno.make_qr(link).terminal(compact=True)
+    elif link:
+        output.qr_code(link)
     calls.conclude(reply._replace(body={**reply.body, "code": code, "link": link}), done)
