@@ -60,7 +60,6 @@ ELSEWHERE = {
     "sandbox": {"16 GB": "a_program_cannot_raise_its_limits"},
     "tasks": {
         "at once | 4": "a_job_that_an_approval_wakes_waits_for_a_place",
-        "12 together": "unanswered_questions_stall_no_job",
         "to agent | 5": "no_job_passes_its_caps",
         "3 levels": "no_job_passes_its_caps",
         "10,000 for each": "the_queue_of_jobs_is_bounded",
