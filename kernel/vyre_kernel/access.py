@@ -74,7 +74,8 @@ class Access:
         await self.revoke(work, [row[0] for row in rows])
 
     async def revoke_under(self, work: Work, resource: str) -> None:
-        under = "SELECT id FROM grants WHERE substr(resource || '/', 1, length(?1) + 1) = ?1 || '/'"
+        under = """SELECT id FROM grants WHERE resource = ?1
+                   OR (resource >= ?1 || '/' AND resource < ?1 || '0')"""  # "0" follows "/".
         await self.revoke(work, [row[0] for row in await work.db.rows(under, resource)])
 
     async def set_paused(self, work: Work, paused: bool, *, recovered: bool = False) -> None:

@@ -140,18 +140,21 @@ class Log:
                    ) AND json_extract({_BODY}, '$.decision') = ?1 ORDER BY seq LIMIT ?2"""
         return await self._store.read(page, (decision, most))
 
-    async def changes(self, kind: str, before: int, path: str, values: Iterable[str]) -> list[Row]:
-        """The body and data of events of a type other than `call.*`, oldest first.
+    async def changes(self, kind: str, before: int, about: Iterable[str]) -> list[Row]:
+        """The body and data of principals' or grants' events of one type, oldest first.
 
-        They have one of `values` as their resource or, given a JSON `path`, there in their data.
+        An event is about its resource, but `grant.added` is about the grant's subject.
         """
-        column, path = ("data", path) if path else ("body", "$.resource")
-        found = f"""SELECT body, data FROM events INDEXED BY changes_by_type
-                    WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0
-                    AND json_extract(CAST(body AS TEXT), '$.type') = ? AND seq < ?
-                    AND json_extract(CAST({column} AS TEXT), ?) IN (SELECT value FROM json_each(?))
-                    ORDER BY seq"""
-        return await self._store.read(found, (kind, before, path, to_json(list(values)).decode()))
+        found = f"""SELECT body, data FROM events INDEXED BY changes_of_access
+                    WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0 AND (
+                        instr(body, CAST('"grants/' AS BLOB))
+                        OR instr(body, CAST('"principals/' AS BLOB))
+                    ) AND json_extract({_BODY}, '$.type') = ? AND seq < ? AND iif(
+                        json_extract({_BODY}, '$.type') = 'grant.added',
+                        json_extract(CAST(data AS TEXT), '$.grant.subject'),
+                        json_extract({_BODY}, '$.resource')
+                    ) IN (SELECT value FROM json_each(?)) ORDER BY seq"""
+        return await self._store.read(found, (kind, before, to_json(list(about)).decode()))
 
     async def grown_past(self, seq: int) -> int:
         """Waits until the log has more than `seq` events, and gives its size."""

@@ -11,9 +11,15 @@ MIGRATIONS = [
         INSERT OR IGNORE INTO decisions SELECT json_extract(CAST(body AS TEXT), '$.decision'), seq
         FROM events WHERE seq > new.seq - 64;
     END;
-    -- Calls are most of the log, and would each pay for a place here.
-    CREATE INDEX changes_by_type ON events (json_extract(CAST(body AS TEXT), '$.type'))
-        WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0;
+    -- What happened to principals and grants, by whom or what it is about. Other events are most
+    -- of the log, and would each pay for a place here.
+    CREATE INDEX changes_of_access ON events (
+        json_extract(CAST(body AS TEXT), '$.type'),
+        iif(json_extract(CAST(body AS TEXT), '$.type') = 'grant.added',
+            json_extract(CAST(data AS TEXT), '$.grant.subject'),
+            json_extract(CAST(body AS TEXT), '$.resource'))
+    ) WHERE instr(body, CAST('"type":"call.' AS BLOB)) = 0
+        AND (instr(body, CAST('"grants/' AS BLOB)) OR instr(body, CAST('"principals/' AS BLOB)));
     -- The hash of the largest perfect subtree that ends after `size` events.
     CREATE TABLE tree (size INTEGER PRIMARY KEY, hash BLOB NOT NULL);
     CREATE TABLE space (epoch TEXT NOT NULL, paused INTEGER NOT NULL, recovered INTEGER NOT NULL);
@@ -47,6 +53,7 @@ MIGRATIONS = [
         body BLOB NOT NULL
     );
     CREATE INDEX grants_by_subject ON grants (subject);
+    CREATE INDEX grants_by_resource ON grants (resource);
     CREATE INDEX grants_by_parent ON grants (parent);
     CREATE TABLE spending (
         grant_id TEXT NOT NULL, meter TEXT NOT NULL, window INTEGER NOT NULL,

@@ -15,6 +15,7 @@ from vyre_kernel.errors import Invalid, Limit, NotFound
 from vyre_kernel.grants import Allowance, Grant, Need, Policy, fits
 from vyre_kernel.kinds import Kind
 from vyre_kernel.rules import Ruling
+from vyre_kernel.subscriptions import Event
 from vyre_kernel.visibility import Rows, readable
 
 PERSON, READ = Chain(("person:a",)), frozenset({"read"})
@@ -183,3 +184,26 @@ def test_taking_one_of_two_grants_for_a_thing_leaves_just_the_other(order):
     policy.remove(order[1])
     assert not allows(policy)
     assert not policy.reaches("person:a", "read", "notes")
+
+
+def test_revoking_under_a_resource_spares_those_that_only_begin_alike(lab):
+    resources = ("files", "files/a", "files/a/b", "files/a-b", "files/a0", "files/ab", "files/b")
+    given = {lab.grant("person:a", ["read"], one).id: one for one in resources}
+    lab.change(lambda work: lab.space.access.revoke_under(work, "files/a"))
+    gone = {given[grant] for grant in given.keys() - lab.space.policy.grants.keys()}
+    assert gone == {"files/a", "files/a/b"}
+
+
+def test_a_subjects_grants_are_found_in_the_log_without_reading_those_of_others(lab, monkeypatch):
+    own, _ = (lab.grant(subject, ["read"], "notes") for subject in ("person:a", "person:b"))
+    store, plans = lab.space.store, []
+    read = store.read
+
+    async def explained(sql, parameters=()):
+        plans.extend(row[3] for row in await read(f"EXPLAIN QUERY PLAN {sql}", parameters))
+        return await read(sql, parameters)
+
+    monkeypatch.setattr(store, "read", explained)
+    rows = lab.run(lab.space.log.changes, "grant.added", 2**62, ["person:a"])
+    assert [Event.read(*row).resource for row in rows] == [f"grants/{own.id}"]
+    assert any("changes_of_access (<expr>=? AND <expr>=?" in plan for plan in plans)

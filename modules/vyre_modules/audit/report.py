@@ -210,9 +210,9 @@ async def _changes_of_access(call: Call) -> list[Event]:
     """Of people and groups, in order. Most grants are agents', and those are never read."""
     log, known = call.use(Log), call.use(Identity).principals.values()
     subjects = [one.id for one in known if one.kind in ("person", "group")]
-    rows = await log.changes("grant.added", END, "$.grant.subject", subjects)
+    rows = await log.changes("grant.added", END, subjects)
     given = [Event.read(*row).resource for row in rows]
-    rows += await log.changes("grant.removed", END, "", given)
+    rows += await log.changes("grant.removed", END, given)
     async for seqs in _pages(call, Query([["type person"]]), bounded=False):
         rows += await log.pick(seqs, LISTED_BYTES)
     return sorted((Event.read(row["body"], row["data"]) for row in rows), key=attrgetter("seq"))

@@ -167,7 +167,9 @@ async def share(call: Call, content: Sharing) -> JsonObject:
 async def shares(call: Call, args: OneType) -> JsonObject:
     """List who has been given which of a type's records."""
     table, policy = await Table.open(call, args.type), call.use(Access).policy
-    resource = table.type.resource
+    # Every type's id has one length, and "0" sorts right after "/".
+    under = "SELECT id FROM grants WHERE resource >= ?1 AND resource < ?1 || '0' ORDER BY rowid"
+    rows = await call.db.rows(under, table.type.resource)
     views = [
         {
             "id": grant.id,
@@ -176,8 +178,8 @@ async def shares(call: Call, args: OneType) -> JsonObject:
             "expires": iso_time(grant.expires),
             **_in_words(table, grant),
         }
-        for grant in policy.grants.values()
-        if grant.resource.startswith(resource)  # Every type's id has one length.
+        for row in rows
+        if (grant := policy.grants.get(row[0]))
         and grant.subject in policy.subjects
         and (grant.expires or call.now + 1) > call.now
     ]

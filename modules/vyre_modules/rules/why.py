@@ -101,11 +101,9 @@ async def why(call: Call, args: Decision) -> Explanation:
     }
 
 
-async def _earlier(
-    call: Call, event: Event, kind: str, values: Iterable[str], path: str = ""
-) -> list[Event]:
+async def _earlier(call: Call, event: Event, kind: str, about: Iterable[str]) -> list[Event]:
     """A long call is logged when it ends, so what changed while it ran is left out."""
-    rows = await call.use(Log).changes(kind, event.seq, path, values)
+    rows = await call.use(Log).changes(kind, event.seq, about)
     return [one for row in rows if (one := Event.read(*row)).time <= event.time]
 
 
@@ -119,7 +117,7 @@ async def _roles_then(call: Call, event: Event, link: str) -> list[str] | None:
 
 
 async def _grants_then(call: Call, event: Event, subjects: list[str]) -> list[Grant]:
-    added = await _earlier(call, event, "grant.added", subjects, "$.grant.subject")
+    added = await _earlier(call, event, "grant.added", subjects)
     grants = {one.resource: msgspec.convert(one.data["grant"], Grant) for one in added if one.data}
     for removal in await _earlier(call, event, "grant.removed", grants):
         del grants[removal.resource]
