@@ -97,15 +97,16 @@ class Bridge:
         while request["id"] in self._open:
             try:
                 with self._transport.request("POST", "/mcp", line, self._mirror(request)) as reply:
-                    whole = [] if reply.is_stream else [_message(reply)]
                     if reply.is_stream:
                         yield from reply.events()
+                        return
+                    whole = _message(reply)
             except errors.Unreachable:  # Nothing was sent, so nothing is repeated.
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(RETRY_SECONDS)
             else:
-                yield from whole
+                yield whole  # Only now, so that the connection is free for the next request.
                 return
 
     def _mirror(self, request: JsonObject) -> dict[str, str]:

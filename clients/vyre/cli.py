@@ -7,6 +7,7 @@ each verb. Every command gets `--json`, and every error becomes one line.
 import io
 import os
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from typer._click import Command, Context
 
 _COMMANDS = Path(__file__).with_name("commands")
-_entered: list["Context"] = []
+_entered: list["Context"] = []  # Each command that was entered, the innermost last.
 
 
 class _Words(TyperGroup):
@@ -69,7 +70,10 @@ def _finish(command: "Command") -> "Command":
     return command
 
 
+@cache
 def _json_option() -> TyperOption:
+    """Typer makes an option only from a function's parameter, so this takes one from there."""
+
     def choose(context: typer.Context, value: bool) -> None:
         _entered.append(context)
         output.mode.json |= value
@@ -141,7 +145,7 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _exit("error", f"{place}{error.strerror or error}.")
-    if calls.client.cache_info().currsize:
+    if calls.client.cache_info().currsize:  # The command spoke to a daemon.
         vigil.keep(calls.client())
     sys.exit(status if isinstance(status, int) else 0)
 

@@ -55,16 +55,16 @@ class Client:
         """The hold once it is decided and has run, a try is refused, or `timeout` seconds pass."""
         deadline, absence = time.monotonic() + timeout, _Absence(patience)
         first = seen = cast(Hold, self.call("gate.get", {"id": hold}).result)
+        pause = 0.0
         while _undecided(seen, first) and (left := deadline - time.monotonic()) > 0:
-            if seen is not first:
-                time.sleep(RETRY_SECONDS)  # A daemon that is stopping answers at once.
+            time.sleep(pause)
+            pause = RETRY_SECONDS  # A daemon that is stopping answers at once.
             try:
                 reply = self.call("gate.wait", {"id": hold, "seconds": min(left, _LONGEST_WAIT)})
                 seen = cast(Hold, reply.result)
                 absence.end()
             except errors.Unavailable as error:
                 absence.bear(error)
-                seen = seen.copy()
         return seen
 
     def pages(

@@ -288,3 +288,5 @@ def test_the_cli_chats_and_opens_a_terminal_in_the_sandbox(studio):
     assert typed.returncode == 4, typed.stderr
     assert "made\n" in typed.stdout and "/dev/" in typed.stdout and "sandbox\n" in typed.stdout
     assert "2" in studio.vyre("shell", chat["id"], "-c", "echo $((1 + 1))").stdout
+    studio.vyre("chat", "rename", chat["id"], "Known by its title")
+    assert "made" in studio.vyre("shell", "known by its title", "-c", "cat file.txt").stdout

@@ -22,3 +22,6 @@ def test_a_list_goes_in_is_worked_on_and_comes_out_from_the_command_line(owner, 
     held = json.loads(vyre("share", "Clients", "owner", "--where", "status=Paid", "--json").stdout)
     owner.approve(held["held"])
     assert "Every record where Status is Paid" in vyre("shares", "Clients").stdout
+    one = vyre("share", "Clients", "owner", "--record", "Clients/Cork", "--json").stdout
+    owner.approve(json.loads(one)["held"])
+    assert f"The record {added}" in vyre("shares", "Clients").stdout

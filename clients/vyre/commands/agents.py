@@ -68,7 +68,7 @@ def _configure(
 ) -> None:
     wishes: JsonObject = {"about": about, "provider": provider, "account": account, "model": model}
     wishes |= {"projects": projects, "tools": tools, "budget": budget, "minutes": minutes}
-    wishes |= {"shared": shared, "instructions": instructions and inputs.read_text(instructions)}
+    wishes |= {"shared": shared, "instructions": inputs.read_if_given(instructions)}
     if context.info_name == "add":
         calls.act("agents.add", f"Added @{name}.", name=name, **wishes)
     else:

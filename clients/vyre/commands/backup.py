@@ -1,22 +1,17 @@
 import sys
 from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from vyre.errors import Unavailable, VyreError
 from vyre.replies import JsonObject
-from vyre.shell import backups, calls, inputs, output
+from vyre.shell import backups, calls, inputs, output, transfers
 
 app = typer.Typer()
 
-
-class Every(StrEnum):
-    HOUR, DAY, WEEK, NEVER = "hour", "day", "week", "never"
-
-
+Every = Literal["hour", "day", "week", "never"]
 Often = Annotated[Every | None, typer.Option(help="How often. At first, every day.")]
 Hour = Annotated[int | None, typer.Option(help="At which hour, 0 to 23. At first 3.")]
 Zone = Annotated[str | None, typer.Option(help="The hour's time zone. At first UTC.")]
@@ -54,7 +49,7 @@ def main(
         if target != inputs.STDIN and target.is_dir():
             target /= Path(response.file_name).name
         try:
-            output.save(response.chunks(), target)
+            transfers.save(response.chunks(), target)
         except Unavailable:
             last = next(iter(calls.call("backup.status")["backups"]), None)
             output.fail(f"The backup broke off. {(last and last['error']) or 'Try again.'}")
@@ -83,14 +78,11 @@ def setup(
         key, recipient = backups.new_key(key_file)
     plan = {"every": every, "hour": hour, "zone": zone, "folder": folder, "keep": keep}
     try:
-        reply = calls.client().call(
-            "backup.configure", calls.given(plan | {"recipient": recipient})
-        )
+        reply = calls.ask("backup.configure", recipient=recipient, **plan)
     except VyreError:
         if key_file:
             key_file.unlink()
         raise
-    assert reply.held
     if key_file:
         output.say(f"Your recovery key is in {key_file}.", _KEEP_THE_KEY)
     elif key:
@@ -98,12 +90,9 @@ def setup(
         output.say(_KEEP_THE_KEY)
         if output.at_terminal() and sys.stdin.isatty():
             input("Press Enter once you have saved it.")
-    output.answer(
-        {**reply.body, "recipient": recipient, "key": None if key_file else key},
-        f"Its public half is {recipient}",
-        f"Approve it with your passkey at {reply.held.url}",
-    )
-    calls.follow(reply.held.id, reply.held.url, "Backups are set up. See `vyre backup list`.")
+    output.say(f"Its public half is {recipient}")
+    done = "Backups are set up. See `vyre backup list`."
+    calls.conclude(reply, done, recipient=recipient, key=None if key_file else key)
 
 
 @app.command()
@@ -134,7 +123,7 @@ def _await(backup: str) -> JsonObject:
     with closing(changes), output.progress("Backing up") as report:
         for change in changes:
             if change["written"]:
-                report(f"{change['written'] / 1e6:,.1f} MB")
+                report(output.megabytes(change["written"]))
                 continue
             listed: list[JsonObject] = calls.call("backup.status")["backups"]
             if made := next((one for one in listed if one["id"] == backup), None):
@@ -160,7 +149,7 @@ def list_() -> None:
         (
             output.when(one["made"]),
             one["how"],
-            "failed" if one["error"] else f"{one['bytes'] / 1e6:,.1f} MB",
+            "failed" if one["error"] else output.megabytes(one["bytes"]),
             one["error"] or one["file"],
         )
         for one in found["backups"]

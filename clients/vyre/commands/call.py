@@ -1,17 +1,13 @@
 import json
 import re
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
-from sys import stdin
 from typing import Annotated
 
 import typer
 
 from vyre.errors import Invalid
 from vyre.replies import Reply
-from vyre.shell import calls, inputs, output
-from vyre.transport import CHUNK_BYTES
+from vyre.shell import calls, inputs, output, transfers
 
 _tools = calls.completer("system.tools", "tools", "name")
 
@@ -41,13 +37,13 @@ def main(
     client, asked = calls.client(), inputs.json_object(arguments) | inputs.pairs("-f", texts)
     asked |= {name: _value(name, text) for name, text in inputs.pairs("-F", values).items()}
     if upload:
-        with nullcontext(stdin.buffer) if upload == inputs.STDIN else upload.open("rb") as source:
-            pieces = output.metered("Uploading", iter(partial(source.read, CHUNK_BYTES), b""))
+        with inputs.open_bytes(upload) as source:
+            pieces = transfers.pieces("Uploading", source)
             _report(client.upload(tool, asked, pieces, idempotency_key=idempotency_key))
         return
     with client.open(tool, asked, idempotency_key=idempotency_key) as response:
         if response.is_file:
-            output.save(response.chunks(), file)
+            transfers.save(response.chunks(), file)
         elif response.is_stream:
             for item in response.events():
                 output.print_json(item, one_line=True)

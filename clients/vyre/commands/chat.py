@@ -4,23 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from vyre.shell import calls, conversation, inputs, output, work
+from vyre.shell import calls, conversation, inputs, output, transfers, work
+from vyre.shell.chat_names import Chat, LastChat, chosen
 
 app = typer.Typer(help="Chat with an agent that works in a sandbox on the server.")
 
-
-_chats = calls.completer("threads.list", "threads", "id")
-_find = work.find_chat
-Chat = Annotated[
-    str,
-    typer.Argument(metavar="CHAT", help="Its title or id.", callback=_find, autocompletion=_chats),
-]
-LastChat = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="CHAT", help="The default is the last used.", callback=_find, autocompletion=_chats
-    ),
-]
 Provider = Annotated[
     str | None,
     typer.Option(
@@ -88,7 +76,7 @@ def new(
 @app.command("open")
 def open_(chat: LastChat = None) -> None:
     """Go on with a chat."""
-    chat = conversation.chosen(chat)
+    chat = chosen(chat)
     recent = calls.call("threads.recent", id=chat, messages=3)["after"]
     conversation.converse(chat, conversation.catch_up(chat, recent))
 
@@ -100,13 +88,13 @@ def send(
     attach: Files = None,
 ) -> None:
     """Send one message, and print the answer. With --json, each frame is a line."""
-    _say(chat, inputs.read_text(inputs.STDIN) if text == "-" else text, attach)
+    _say(chat, inputs.typed_or_piped(text), attach)
 
 
 @app.command()
 def show(chat: LastChat = None) -> None:
     """Print a whole chat."""
-    conversation.catch_up(conversation.chosen(chat), 0)
+    conversation.catch_up(chosen(chat), 0)
 
 
 @app.command("list")
@@ -143,7 +131,7 @@ def answer(chat: LastChat = None) -> None:
 @app.command()
 def stop(chat: LastChat = None) -> None:
     """Stop the answer that is under way."""
-    done = calls.call("threads.interrupt", id=conversation.chosen(chat))
+    done = calls.call("threads.interrupt", id=chosen(chat))
     output.answer(done, "Stopped." if done["stopped"] else "Nothing is under way.")
 
 
@@ -220,8 +208,7 @@ def export(
     file: inputs.OutputFile = None,
 ) -> None:
     """Write out a whole chat."""
-    wanted = {"id": conversation.chosen(chat), "format": format}
-    output.save(calls.client().download("threads.export", wanted), file)
+    transfers.download("threads.export", file, id=chosen(chat), format=format)
 
 
 @app.command()

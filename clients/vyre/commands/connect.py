@@ -1,5 +1,6 @@
 import os
 import re
+from contextlib import closing
 from typing import Annotated, Literal
 from urllib.parse import quote, urlencode
 
@@ -79,11 +80,8 @@ def _address(home: Home) -> str:
 
 def _remote_address(endpoint: Remote) -> str:
     """The name that its passkeys belong to, which may not be the one it was reached by."""
-    transport = Transport(endpoint)
-    try:
+    with closing(Transport(endpoint)) as transport:
         return Remote.parse(str(transport.health().get("url"))).url
-    finally:
-        transport.close()
 
 
 def _lines(number: int, step: Step) -> list[str]:

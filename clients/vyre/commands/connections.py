@@ -86,7 +86,7 @@ def smtp(
     ca: Authority = None,
 ) -> None:
     """Send mail through an SMTP server."""
-    authority = inputs.read_text(ca) if ca else None
+    authority = inputs.read_if_given(ca)
     asks = username is not None and secret is None
     calls.act(
         "connections.add",
@@ -99,7 +99,7 @@ def smtp(
         port=port,
         security=security,
         username=username,
-        password=f"{{{{vault:{secret or name}}}}}" if username or secret else None,
+        password=inputs.from_vault(secret or name) if username or secret else None,
         secrets={name: inputs.secret(f"Password of {username}")} if asks else None,
     )
 
@@ -157,13 +157,13 @@ def http(
         declared[called] = operation
     if not declared:
         raise typer.BadParameter("give at least one --operation or --pick")
-    authority = inputs.read_text(ca) if ca else None
+    authority = inputs.read_if_given(ca)
     sent = {field: value.strip() for field, value in inputs.pairs("--header", headers, ":").items()}
     stored = {secret["name"] for secret in calls.call("vault.list")["secrets"]}
     new = set(_PLACEHOLDER.findall(" ".join(sent.values()))) - stored
     prompts = {secret: f"Value of {secret}" for secret in sorted(new)}
     if bearer:
-        sent["Authorization"] = f"Bearer {{{{vault:{name}}}}}"
+        sent["Authorization"] = f"Bearer {inputs.from_vault(name)}"
     if bearer or basic:
         prompts[name] = f"Password of {basic}" if basic else f"Token for {name}"
     calls.act(
@@ -175,7 +175,7 @@ def http(
         agents=agents,
         people=people,
         private=private,
-        basic={"username": basic, "password": f"{{{{vault:{name}}}}}"} if basic else None,
+        basic={"username": basic, "password": inputs.from_vault(name)} if basic else None,
         base_url=base_url,
         headers=sent,
         operations=declared,

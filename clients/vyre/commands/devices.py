@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vyre.replies import JsonObject
 from vyre.shell import calls, naming, output, team
 
 app = typer.Typer(help="Add computers, and see and end all that can act as you.")
@@ -15,6 +16,10 @@ Whose = Annotated[
 ]
 
 
+def _name(device: JsonObject) -> str:
+    return f"{device['name']} (this one)" if device["current"] else str(device["name"])
+
+
 @app.command("list")
 def list_(person: Whose = None) -> None:
     """List all that can act as you, the last used first."""
@@ -22,9 +27,9 @@ def list_(person: Whose = None) -> None:
     rows = [
         (
             one["id"],
-            one["name"] + " (this one)" * one["current"],
+            _name(one),
             one["type"],
-            output.when(one["used"]) if one["used"] else "never",
+            output.when(one["used"], "never"),
         )
         for one in found["devices"]
     ]
@@ -54,9 +59,9 @@ def add() -> None:
     """Make a code with which one computer joins as you."""
     secret = b32encode(os.urandom(20))
     code = calls.call("devices.address")["start"] + secret.decode()
-    reply = calls.client().call("devices.invite", {"sha256": sha256(secret).hexdigest()})
+    reply = calls.ask("devices.invite", sha256=sha256(secret).hexdigest())
     output.say("Once you have approved, run `vyre join` on the computer, and paste:", "", code, "")
-    calls.conclude(reply._replace(body={**reply.body, "code": code}), "It works for 15 minutes.")
+    calls.conclude(reply, "It works for 15 minutes.", code=code)
 
 
 @app.command()
@@ -65,7 +70,7 @@ def computers() -> None:
     found = calls.call("devices.list")
     rows = [
         (
-            one["name"] + " (this one)" * one["current"],
+            _name(one),
             "yes" if one["online"] else "no",
             one["problem"] or ("yes" if one["chats"] and found["chats_allowed"] else "no"),
         )

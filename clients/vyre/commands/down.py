@@ -1,5 +1,3 @@
-import os
-import signal
 import time
 from contextlib import suppress
 from threading import Timer
@@ -7,7 +5,7 @@ from threading import Timer
 from vyre.client import RETRY_SECONDS, Client
 from vyre.errors import VyreError
 from vyre.home import Home
-from vyre.shell import output
+from vyre.shell import daemon, output
 
 
 def main() -> None:
@@ -18,9 +16,7 @@ def main() -> None:
             time.sleep(RETRY_SECONDS)  # It is starting, or stopping already.
         if running:
             _keep_checkpoint(home)
-            with suppress(ProcessLookupError):
-                os.kill(running.pid, signal.SIGTERM)
-            home.locked(wait=True)
+            daemon.stop(home, running)
     output.answer(
         {"running": False, "stopped": running is not None},
         "Vyre has stopped." if running else "Vyre is not running.",

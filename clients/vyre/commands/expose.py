@@ -50,7 +50,7 @@ def add(
         public_port=public_port or (None if certificate else port),
         certificate=certificate,
         authority=authority,
-        ca=inputs.read_text(ca) if ca else None,
+        ca=inputs.read_if_given(ca),
         private=private,
     )
     if output.at_terminal():
@@ -76,7 +76,7 @@ def status(
             one.get("url", one["name"]),
             one["state"],
             one.get("relay") or ("direct" if "url" in one else "site"),
-            output.when(one["expires"]) if one["expires"] else "",
+            output.when(one["expires"]),
         )
         for one in everything
     ]

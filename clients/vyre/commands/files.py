@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output, uploads
+from vyre.shell import calls, inputs, output, private_files, transfers
 
 app = typer.Typer(help="Keep, find and share files.")
 
@@ -17,7 +17,7 @@ Workspace = Annotated[str, typer.Argument(help="The id of a chat's workspace.")]
 
 def _table(files: list[JsonObject], empty: str) -> None:
     def row(file: JsonObject) -> tuple[object, ...]:
-        name = file["name"] + "/" * (file["type"] == "folder")
+        name = file["name"] + ("/" if file["type"] == "folder" else "")
         return file["id"], name, file.get("size"), output.when(file["updated"])
 
     headers = ("id", "name", "bytes", "changed")
@@ -63,14 +63,32 @@ def _name(path: Path) -> str:
     return path.resolve().name if path.name in ("", "..") else path.name
 
 
+def _files_of(path: Path, name: str) -> Iterator[tuple[Path, str]]:
+    """Each file, with its name in Files. No link inside a folder is followed."""
+    if path.is_file():
+        yield path, name
+        return
+    if not path.is_dir():
+        output.fail(f"{path} is not a plain file. Nothing was sent.")
+    for inner in sorted(path.iterdir()):
+        if inner.is_symlink():
+            output.fail(f"{inner} is a link. Remove it, or put a copy there. Nothing was sent.")
+        yield from _files_of(inner, f"{name}/{inner.name}")
+
+
+def _send(path: Path, folder: str, name: str) -> JsonObject:
+    with path.open("rb") as file:
+        return transfers.upload(f"Sending {path}", "files.upload", file, folder=folder, name=name)
+
+
 @app.command()
 def put(
     paths: Annotated[list[Path], typer.Argument(exists=True, help="Files or folders.")],
     to: Annotated[str, typer.Option(help="The folder to put them in. It is made if need be.")] = "",
 ) -> None:
     """Upload files and folders. A name that exists gets a new version."""
-    found = [file for path in paths for file in uploads.files_of(path, _name(path))]
-    kept = [uploads.send(path, to, name) for path, name in found]
+    found = [file for path in paths for file in _files_of(path, _name(path))]
+    kept = [_send(path, to, name) for path, name in found]
     _table(kept, "There are no files in it.")
 
 
@@ -79,8 +97,7 @@ def get(file: Item, path: inputs.OutputFile = None, version: Version = None) -> 
     """Download a file, or with -o a whole folder."""
     found = calls.call("files.get", id=file)
     if found["type"] == "file":
-        asked = calls.given({"id": found["id"], "version": version})
-        output.save(calls.client().download("files.download", asked), path)
+        transfers.download("files.download", path, id=found["id"], version=version)
         return
     if path is None or path.exists():
         output.fail(f"{found['name']} is a folder. Name a new one for it with `-o FOLDER`.")
@@ -96,7 +113,7 @@ def _fetch(folder: str, into: Path) -> Iterator[str]:
             yield from _fetch(item["id"], target)
         else:
             chunks = calls.client().download("files.download", {"id": item["id"]})
-            output.write_privately(target, output.metered(f"Writing {target}", chunks))
+            private_files.write(target, transfers.metered(f"Writing {target}", chunks))
             yield str(target)
 
 

@@ -202,9 +202,7 @@ def start(
     wait: Annotated[bool, typer.Option("--wait", help="Show the run once it has ended.")] = False,
 ) -> None:
     """Start a run."""
-    reply = calls.client().call(
-        "flows.start", calls.given({"flow": name, "input": _given(given, input_json), "key": key})
-    )
+    reply = calls.ask("flows.start", flow=name, input=_given(given, input_json), key=key)
     if reply.held:
         calls.conclude(reply, "Started.")
     elif wait:

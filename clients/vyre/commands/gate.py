@@ -6,8 +6,8 @@ from typing import Annotated, Literal, cast
 import typer
 
 from vyre.errors import TooLarge
-from vyre.replies import UNDER_WAY, Hold, JsonObject
-from vyre.shell import calls, inputs, naming, output
+from vyre.replies import UNDER_WAY, Hold, JsonObject, Reply
+from vyre.shell import calls, inputs, naming, output, transfers
 
 app = typer.Typer(help="Read and decide what waits for a person.")
 
@@ -154,9 +154,9 @@ def approve(id: AnyId = None) -> None:
     hold = _get(id)
     if hold["state"] != "held":
         output.fail(f"The request is {hold['state']}, not held. See `vyre gate show {id}`.")
-    held = {"id": id, "digest": hold["digest"], "url": hold["url"]}
-    output.answer({"held": held}, f"Approve it with your passkey at {hold['url']}")
-    calls.follow(id, hold["url"], "Done.")
+    calls.conclude(
+        Reply({"held": {"id": id, "digest": hold["digest"], "url": hold["url"]}}), "Done."
+    )
 
 
 @app.command()
@@ -245,4 +245,4 @@ def attachment(
     file: inputs.OutputFile = None,
 ) -> None:
     """Download a file that a request would send."""
-    output.save(calls.client().download("gate.attachment", {"id": id, "index": index}), file)
+    transfers.download("gate.attachment", file, id=id, index=index)

@@ -7,17 +7,12 @@ from vyre.shell import calls, inputs, naming, output, work
 
 app = typer.Typer(help="State a goal, read its plan, and have agents carry it out.")
 
-
-def _titles() -> dict[str, str]:
-    return naming.by_id(naming.everything("goals.list", "goals"), "title")
-
-
 Goal = Annotated[
     str,
     typer.Argument(
         metavar="GOAL",
         help="Its title or id.",
-        callback=naming.finder("goal", "vyre goals list", _titles),
+        callback=naming.finder("goal", "vyre goals list", naming.titles("goals.list", "goals")),
         autocompletion=calls.completer("goals.list", "goals", "id"),
     ),
 ]

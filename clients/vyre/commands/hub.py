@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from vyre.errors import Invalid
-from vyre.replies import JsonObject
+from vyre.replies import JsonObject, Reply
 from vyre.shell import calls, inputs, output
 
 app = typer.Typer(help="Put MCP servers behind Vyre, and choose which of their tools exist.")
@@ -45,11 +45,12 @@ def add(
     settings: JsonObject = {"url": server[0]} if remote else {"command": server[0]}
     variables, secrets = inputs.pairs("--env", env), {}
     for variable in secret or ():
-        secrets[stored := f"{name}-{variable.lower()}"] = inputs.secret(variable)
-        variables[variable] = f"{{{{vault:{stored}}}}}"
+        stored = f"{name}-{variable.lower()}"
+        secrets[stored] = inputs.secret(variable)
+        variables[variable] = inputs.from_vault(stored)
     if bearer:
         secrets[f"{name}-token"] = inputs.secret("Token")
-        settings["headers"] = {"Authorization": f"Bearer {{{{vault:{name}-token}}}}"}
+        settings["headers"] = {"Authorization": "Bearer " + inputs.from_vault(f"{name}-token")}
     settings |= {"args": server[1:], "env": variables, "hosts": hosts, "private": private}
     settings |= {"folders": _folders(read, write), "find_oauth": oauth, "secrets": secrets}
     done = f"Added. Next: `vyre hub {'sign-in' if oauth else 'tools'} {name}`."
@@ -69,7 +70,7 @@ def sign_in(
         oauth = calls.call("connections.find_oauth", name=name, client_id=client_id)["oauth"]
     if secret:
         settings["secrets"] = {f"{name}-client": inputs.secret("Client secret")}
-        oauth["client_secret"] = f"{{{{vault:{name}-client}}}}"
+        oauth["client_secret"] = inputs.from_vault(f"{name}-client")
     accounts = "personal" if personal else "shared"
     settings |= {"oauth": oauth, "find_oauth": False, "accounts": accounts}
     calls.act("connections.add", "Now sign in, on the connection's page.", **settings)
@@ -127,8 +128,7 @@ def review(name: Name, tool: str) -> None:
     for hold in calls.client().pages("gate.list", "holds", {"state": "held"}):
         content = hold["content"] if hold["tool"] == "connections.repin" else {}
         if content and (content["connection"]["name"], content["operation"]) == (name, tool):
-            output.answer({"held": hold}, f"Approve it with your passkey at {hold['url']}")
-            calls.follow(hold["id"], hold["url"], "The tool is on again.")
+            calls.conclude(Reply({"held": hold}), "The tool is on again.")
             return
     calls.act("connections.repin", "The tool is on again.", name=name, operation=tool)
 

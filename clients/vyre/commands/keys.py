@@ -45,10 +45,11 @@ def add(
 ) -> None:
     """Make a key for an agent. For a known name, replace its key."""
     key = agent_keys.new_key()
-    terms = {"agent": agent, "sha256": key.sha256, "tools": tools, "watch_only": watch_only}
-    reply = calls.client().call("keys.add", calls.given({**terms}))
+    reply = calls.ask(
+        "keys.add", agent=agent, sha256=key.sha256, tools=tools, watch_only=watch_only
+    )
     output.say(f"The key of {agent}, shown only now:", f"  {key.text}")
-    calls.conclude(reply._replace(body={**reply.body, "key": key.text}), "The key works now.")
+    calls.conclude(reply, "The key works now.", key=key.text)
 
 
 @app.command()

@@ -1,12 +1,10 @@
-import os
 import shutil
-import signal
 from contextlib import suppress
 
 from vyre.client import Client
 from vyre.errors import ConnectionLost, Unauthenticated, VyreError
 from vyre.home import Home
-from vyre.shell import inputs, output
+from vyre.shell import daemon, inputs, output
 
 
 def main(yes: inputs.Yes = False) -> None:
@@ -25,8 +23,7 @@ def main(yes: inputs.Yes = False) -> None:
     if home.is_service:
         output.note("Its service has stopped. Remove it with `sudo vyre service uninstall`.")
     if running := home.running():
-        os.kill(running.pid, signal.SIGTERM)
-        home.locked(wait=True)
+        daemon.stop(home, running)
     shutil.rmtree(home.path / "leased", ignore_errors=True)
     with suppress(FileNotFoundError):  # If it joins again, this shows what became of the log.
         (home.path / "keys/checkpoint").replace(home.path / "checkpoint")

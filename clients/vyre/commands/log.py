@@ -9,7 +9,7 @@ import typer
 from vyre.endpoints import Local, locate
 from vyre.errors import Invalid
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, log_keys, output
+from vyre.shell import calls, inputs, log_keys, output, transfers
 from vyre.shell.periods import Since, Until, period
 from vyre.shell.witness import Alarm, Witness, observe
 from vyre_proof import Unverified, checkpoints, exports
@@ -122,10 +122,10 @@ def report(
     file: inputs.OutputFile = None,
 ) -> None:
     """Report on a period: who had access, what changed, and what was approved."""
-    asked = calls.given(period(since, until))
+    asked = period(since, until)
     if form or file:
         form = form or ("markdown" if file and file.suffix.lower() == ".md" else "csv")
-        output.save(calls.client().download("log.report_file", {**asked, "format": form}), file)
+        transfers.download("log.report_file", file, format=form, **asked)
         return
     made = calls.call("log.report", **asked)
     output.answer(made, f"From {output.when(made['since'])} to {output.when(made['until'])}")
@@ -192,7 +192,7 @@ def erasures() -> None:
 @app.command()
 def export(file: inputs.OutputFile = None) -> None:
     """Write the whole log, one event a line, ending with a signed checkpoint."""
-    output.save(calls.client().download("log.export"), file)
+    transfers.download("log.export", file)
 
 
 @app.command()
@@ -253,9 +253,10 @@ def _describe(checkpoint: Checkpoint) -> dict[str, object]:
 def key_() -> None:
     """Print the public key with which anyone can verify an export."""
     endpoint = locate()
-    key = (
-        Witness(endpoint).load().key if isinstance(endpoint, Local) else observe(calls.client())[0]
-    )
+    if isinstance(endpoint, Local):
+        key = Witness(endpoint).load().key
+    else:
+        key, _ = observe(calls.client())
     if key is None:
         output.fail("This home has no log yet. Start one with `vyre up`.")
     output.answer({"key": str(key)}, str(key))

@@ -8,7 +8,7 @@ from vyre.client import Client
 from vyre.endpoints import Remote
 from vyre.login import Login
 from vyre.replies import JsonObject
-from vyre.shell import agent_keys, calls, output, witness
+from vyre.shell import agent_keys, calls, output, private_files, witness
 
 
 def _post(client: Client, path: str, body: JsonObject) -> JsonObject:
@@ -39,7 +39,7 @@ def main(
             while not _post(client, "/v1/pair/wait", {"request": offer["request"]})["paired"]:
                 pass
         Login.file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        output.write_privately(Login.file(), [json.dumps(login._asdict()).encode()])
+        private_files.write(Login.file(), [json.dumps(login._asdict()).encode()])
         witness.greet(client)
         me = client.call("system.status").result
     output.answer(me, f"Logged in to {login.url} as {me['name']}.")

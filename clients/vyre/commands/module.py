@@ -106,7 +106,7 @@ def _require_running(outcome: JsonObject) -> None:
 @app.command()
 def approve(name: Name) -> None:
     """Let a module run inside the daemon, trusted as the daemon is. It starts at once."""
-    reply = calls.client().call("modules.approve", {"name": name})
+    reply = calls.ask("modules.approve", name=name)
     calls.conclude(reply, "Approved.")
     if reply.held and output.at_terminal():
         hold = calls.call("gate.get", id=reply.held.id)

@@ -21,7 +21,7 @@ def list_() -> None:
                 n["id"],
                 n["kind"],
                 n["to"],
-                n["last_tried"] and output.when(n["last_tried"]),
+                output.when(n["last_tried"]),
                 n["error"],
             )
             for n in found["notices"]

@@ -43,15 +43,15 @@ def register(
     secret: Annotated[bool, typer.Option("--secret", help="Make a client secret.")] = False,
 ) -> None:
     """Register a client that cannot register itself."""
-    arguments: dict[str, object] = {"client_name": name, "redirect_uris": redirect}
+    done = "Registered. `vyre oauth list` shows its client id."
+    terms = {"client_name": name, "redirect_uris": redirect}
+    if not secret:
+        calls.act("oauth.register", done, **terms)
+        return
     made = agent_keys.new_key()
-    if secret:
-        arguments["secret_sha256"] = made.sha256
-    reply = calls.client().call("oauth.register", arguments)
-    if secret:
-        output.say("Its client secret, shown only now:", f"  {made.text}")
-        reply = reply._replace(body={**reply.body, "client_secret": made.text})
-    calls.conclude(reply, "Registered. `vyre oauth list` shows its client id.")
+    reply = calls.ask("oauth.register", secret_sha256=made.sha256, **terms)
+    output.say("Its client secret, shown only now:", f"  {made.text}")
+    calls.conclude(reply, done, client_secret=made.text)
 
 
 @app.command()

@@ -22,7 +22,7 @@ def list_(person: Whose = None) -> None:
             one["host"],
             one["synced"],
             output.when(one["created"]),
-            output.when(one["used"]) if one["used"] else "never",
+            output.when(one["used"], "never"),
         )
         for one in found["passkeys"]
     ]

@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -6,7 +5,7 @@ import typer
 
 from vyre.errors import VyreError
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, output, team, work
+from vyre.shell import calls, inputs, output, team, transfers, work
 
 app = typer.Typer(help="Keep the folders and repositories that chats work in.")
 
@@ -86,9 +85,8 @@ def _upload(project: str, folder: Path, history: bool) -> JsonObject:
 
     def send(file: IO[bytes], form: str) -> JsonObject:
         file.seek(0)
-        arguments = {"project": project, "format": form, "branch": folders.branch(folder)}
-        chunks = output.metered("Uploading", iter(partial(file.read, 1 << 20), b""))
-        return calls.client().upload("projects.upload", calls.given(arguments), chunks).result
+        place = {"project": project, "branch": folders.branch(folder)}
+        return transfers.upload("Uploading", "projects.upload", file, format=form, **place)
 
     with TemporaryFile() as bundle, TemporaryFile() as archive:
         folders.write_files(folder, archive)
@@ -98,8 +96,8 @@ def _upload(project: str, folder: Path, history: bool) -> JsonObject:
 
 
 def _remote(token: str | None, username: str | None, ca: Path | None) -> JsonObject:
-    pem = inputs.read_text(ca) if ca else None
-    return {"token": token and f"{{{{vault:{token}}}}}", "username": username, "ca": pem}
+    pem = inputs.read_if_given(ca)
+    return {"token": token and inputs.from_vault(token), "username": username, "ca": pem}
 
 
 @app.command()
@@ -175,11 +173,12 @@ def allow(
     """Approve hosts that a project's commands may download from."""
     presets = [host for host in hosts if host in ("pip", "npm")]
     calls.act(
-        *("projects.approve_hosts", "Approved."),
+        "projects.approve_hosts",
+        "Approved.",
         project=work.project_id(name),
         hosts=[host for host in hosts if host not in presets],
         presets=presets,
-        ca=inputs.read_text(ca) if ca else None,
+        ca=inputs.read_if_given(ca),
         private=private,
     )
 
@@ -204,12 +203,9 @@ def share(
 @app.command()
 def unshare(name: Name, who: Who) -> None:
     """Take a seat away."""
-    resource, subject = f"projects/{work.project_id(name)}", team.find(who)
-    seats = calls.call("team.shares", resource=resource)["shares"]
-    own = [s["id"] for s in seats if (s["resource"], s["to"]["id"]) == (resource, subject)]
-    if not own:
+    if not (own := team.own_shares(f"projects/{work.project_id(name)}", who)):
         output.fail(f"{who} has no seat of their own. See `vyre projects show`.")
-    calls.act("team.unshare", f"{who} has lost that seat.", id=own[0])
+    calls.act("team.unshare", f"{who} has lost that seat.", id=own[0]["id"])
 
 
 @app.command()
@@ -221,9 +217,7 @@ def rename(name: Name, new_name: str) -> None:
 @app.command()
 def export(name: Name, file: inputs.OutputFile = None) -> None:
     """Download a project as a bundle, which `git clone` reads."""
-    output.save(
-        calls.client().download("projects.export", {"project": work.project_id(name)}), file
-    )
+    transfers.download("projects.export", file, project=work.project_id(name))
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vyre.errors import NotFound
-from vyre.shell import calls, inputs, output, work
+from vyre.shell import calls, chat_names, inputs, output
 
 app = typer.Typer(help="Turn a folder or Markdown into a site.")
 
@@ -47,7 +47,7 @@ def draft(
     folder: Annotated[str | None, typer.Option(help="A folder in `vyre files list`.")] = None,
     chat: Annotated[
         str | None,
-        typer.Option(help="A chat's title or id, for its files.", callback=work.find_chat),
+        typer.Option(help="A chat's title or id, for its files.", callback=chat_names.find),
     ] = None,
     path: Annotated[str, typer.Option(help="The folder among that chat's files.")] = ".",
     markdown: Annotated[Path | None, typer.Option(help="A Markdown file on this machine.")] = None,
@@ -57,7 +57,7 @@ def draft(
         output.fail("Give one of `--folder`, `--chat` and `--markdown`.")
     workspace = chat and calls.call("threads.get", id=chat)["workspace"]
     source = {"folder": folder, "workspace": workspace, "path": workspace and path}
-    text = inputs.read_text(markdown) if markdown else None
+    text = inputs.read_if_given(markdown)
     try:
         with output.progress("Taking a snapshot"):
             made = calls.call("publish.draft", site=site, markdown=text, **source)

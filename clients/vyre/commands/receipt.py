@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vyre.shell import calls, inputs, log_keys, output
+from vyre.shell import inputs, log_keys, output, transfers
 from vyre_proof import Unverified, receipts
 
 app = typer.Typer(help="Get and verify the proof that people approved an act.")
@@ -22,7 +22,7 @@ def get(
     file: inputs.OutputFile = None,
 ) -> None:
     """Write the receipt of an approved act. It holds the act's exact words."""
-    output.save(calls.client().download("receipts.get", {"id": request}), file)
+    transfers.download("receipts.get", file, id=request)
 
 
 @app.command()

@@ -9,7 +9,7 @@ import typer
 from vyre.client import Client
 from vyre.errors import VyreError
 from vyre.replies import JsonObject
-from vyre.shell import calls, inputs, naming, output
+from vyre.shell import calls, inputs, naming, output, transfers
 
 app = typer.Typer(help="Keep lists such as clients or invoices, and import and export them.")
 
@@ -162,11 +162,13 @@ def set_(
     version: Annotated[int | None, typer.Option(help="Only if it is at this version.")] = None,
 ) -> None:
     """Change some of a record's fields."""
-    changes, version = (
-        _values(values, sealed),
-        version or calls.call("records.get", id=id)["version"],
-    )
+    changes = _values(values, sealed)
+    version = version or calls.call("records.get", id=id)["version"]
     calls.act("records.update", "Saved.", id=id, version=version, values=changes)
+
+
+def _changes(by_field: JsonObject) -> list[str]:
+    return [f"{key}: {_shown(one['from'])} → {_shown(one['to'])}" for key, one in by_field.items()]
 
 
 @app.command()
@@ -174,13 +176,7 @@ def history(id: Record) -> None:
     """List who changed what."""
     found = calls.call("records.history", id=id)
     rows = [
-        (
-            *(output.when(one["time"]), one["by"], one["what"]),
-            [
-                f"{key}: {_shown(c['from'])} → {_shown(c['to'])}"
-                for key, c in one["changes"].items()
-            ],
-        )
+        (output.when(one["time"]), one["by"], one["what"], _changes(one["changes"]))
         for one in found["history"]
     ]
     output.table(found, ("when", "by", "what", "changes"), rows, empty="No changes.")
@@ -214,7 +210,9 @@ def share(
     access: Annotated[str, typer.Option(help="view, edit or manage.")] = "view",
     where: Annotated[list[str] | None, typer.Option(help="Only where FIELD=VALUE.")] = None,
     fields: Annotated[list[str] | None, typer.Option("--field", help="Only this field.")] = None,
-    record: Annotated[str | None, typer.Option(help="Only this record.")] = None,
+    record: Annotated[
+        str | None, typer.Option(help="Only this record: TYPE/TITLE, or its id.")
+    ] = None,
     own: Annotated[bool, typer.Option("--own", help="Only what they added.")] = False,
     days: Annotated[int | None, typer.Option(help="How long it lasts.")] = None,
 ) -> None:
@@ -224,7 +222,7 @@ def share(
     terms = {
         "where": inputs.pairs("--where", where),
         "fields": fields,
-        "record": record,
+        "record": record and naming.record(record),
         "own": own,
     }
     calls.act("records.share", "Shared.", type=type, to=found, access=access, days=days, **terms)
@@ -338,5 +336,4 @@ def export(
 ) -> None:
     """Export records as CSV, or as XLSX to a file that ends in .xlsx."""
     form = "xlsx" if file and file.suffix.lower() == ".xlsx" else "csv"
-    asked = _selection(type, where, search, sort) | {"format": form}
-    output.save(calls.client().download("records.export", asked), file)
+    transfers.download("records.export", file, format=form, **_selection(type, where, search, sort))

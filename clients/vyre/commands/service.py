@@ -13,7 +13,7 @@ import typer
 from vyre.client import RESTART_SECONDS, RETRY_SECONDS
 from vyre.endpoints import Remote
 from vyre.home import SERVICE_HOME, SERVICE_UNIT, Home
-from vyre.shell import daemon, inputs, output, relays, systemd
+from vyre.shell import daemon, inputs, output, private_files, relays, systemd
 
 app = typer.Typer(help="Run Vyre under systemd, as an OS user of its own.")
 
@@ -205,13 +205,13 @@ def _configure(home: Home, url: str | None, port: int | None) -> None:
     if port is not None:
         settings["port"] = port
     file, owner = home.path / "settings.json", home.path.stat()
-    output.write_privately(file, [json.dumps(settings).encode()])
+    private_files.write(file, [json.dumps(settings).encode()])
     os.chown(file, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def _write(path: Path, text: str, mode: int) -> None:
     path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-    output.write_privately(path, [text.encode()])
+    private_files.write(path, [text.encode()])
     path.chmod(mode)
 
 

@@ -12,19 +12,20 @@ import typer
 
 from vyre.client import Client
 from vyre.errors import VyreError
-from vyre.shell import calls, conversation, output
+from vyre.shell import calls, output
+from vyre.shell.chat_names import LastChat, chosen
 
 _END_OF_INPUT = "\x04"
 
 
 def main(
-    chat: Annotated[str | None, typer.Argument(help="The default is the last used.")] = None,
+    chat: LastChat = None,
     command: Annotated[
         str | None, typer.Option("--command", "-c", help="Run this, in place of a prompt.")
     ] = None,
 ) -> None:
     """Open a terminal in a chat's sandbox, among its files."""
-    chat, (columns, rows) = conversation.chosen(chat), get_terminal_size()
+    chat, (columns, rows) = chosen(chat), get_terminal_size()
     wanted = calls.given({"id": chat, "rows": rows, "columns": columns, "command": command})
     items = calls.client().stream("threads.shell", wanted)
     place = {"id": chat, "terminal": next(items)["terminal"]}

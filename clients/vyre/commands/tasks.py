@@ -7,11 +7,7 @@ from vyre.shell import calls, inputs, naming, output, work
 
 app = typer.Typer(help="Give people and agents tasks, and follow them.")
 
-
-def _titles() -> dict[str, str]:
-    return naming.by_id(naming.everything("tasks.list", "tasks", view="all"), "title")
-
-
+_titles = naming.titles("tasks.list", "tasks", view="all")
 Task = Annotated[
     str,
     typer.Argument(
@@ -67,7 +63,7 @@ def add(
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
 ) -> None:
     """Add a task. An agent wakes for it."""
-    text = inputs.read_text(inputs.STDIN) if text == "-" else text
+    text = text and inputs.typed_or_piped(text)
     people = {"assignee": assignee, "checker": checker}
     record = record and naming.record(record)
     place = {"project": project and work.project_id(project), "merge": merge, "record": record}

@@ -25,7 +25,7 @@ def list_() -> None:
             one["name"],
             one["role"],
             [groups[group] for group in one["groups"]],
-            one["until"] and output.when(one["until"]),
+            output.when(one["until"]),
         )
         for one in found["people"]
     ]
@@ -138,7 +138,7 @@ def shares(
             one["to"]["name"],
             one["access"],
             names.get(one["resource"], one["resource"]),
-            one["expires"] and output.when(one["expires"]),
+            output.when(one["expires"]),
         )
         for one in found["shares"]
     ]
@@ -163,9 +163,7 @@ def _share(given: str, who: str | None) -> str:
         if not naming.is_id(given):
             output.fail(f"Say who has it too: `vyre team unshare {given} WHO`.")
         return given
-    resource, subject = team.portion(given)["resource"], team.find(who)
-    shares = calls.call("team.shares", resource=resource, to=subject)["shares"]
-    own = [one for one in shares if (one["resource"], one["to"]["id"]) == (resource, subject)]
+    own = team.own_shares(team.portion(given)["resource"], who)
     if not (found := [str(one["id"]) for one in own if one["removable"]]):
         output.fail(f"{who} has no share of {given} to take back. See `vyre team shares`.")
     return found[0]

@@ -14,7 +14,7 @@ Name = Annotated[
 
 
 def _last_use(secret: JsonObject) -> str:
-    return output.when(secret["last_used"]) if secret["last_used"] else "never"
+    return output.when(secret["last_used"], "never")
 
 
 @app.command("list")
@@ -53,7 +53,7 @@ def put(
     if not hosts and name not in known:
         output.note("With no --host, this secret may be sent nowhere.")
     value = inputs.read_text(file).removesuffix("\n") if file else inputs.secret(f"Value of {name}")
-    done = f"Stored. Connections name it as {{{{vault:{name}}}}}."
+    done = f"Stored. Connections name it as {inputs.from_vault(name)}."
     calls.act("vault.put", done, name=name, value=value, hosts=hosts or known.get(name, []))
 
 

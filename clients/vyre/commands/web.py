@@ -29,7 +29,7 @@ def enable(
     """Turn research on. A setting that is left out stays as it is."""
     settings = calls.call("web.status")
     del settings["enabled"]
-    pem = inputs.read_text(ca) if ca else None
+    pem = inputs.read_if_given(ca)
     settings |= calls.given({"hosts": hosts, "private_hosts": private_hosts, "ca": pem})
     calls.act("web.enable", "Research is on.", **settings)
 

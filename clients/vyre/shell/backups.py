@@ -14,7 +14,7 @@ import typer
 
 from vyre.home import Home
 from vyre.replies import JsonObject
-from vyre.shell import daemon, inputs, output
+from vyre.shell import daemon, inputs, output, private_files
 
 BackupFile = Annotated[Path, typer.Argument(help="The backup.", show_default=False)]
 KeyFile = Annotated[
@@ -35,7 +35,7 @@ def new_key(file: Path | None) -> tuple[str, str]:
         if file.exists():
             output.fail(f"{file} exists, and older backups may need it. Name a new file.")
         text = f"# Opens Vyre's backups.\n# public key: {recipient}\n{key}\n"
-        output.write_privately(file, [text.encode()])
+        private_files.write(file, [text.encode()])
     return key, recipient
 
 
@@ -65,8 +65,7 @@ def open_backup(
                     report(f"{os.lseek(file.fileno(), 0, os.SEEK_CUR) / size:.0%}")
             said = process.stdout.read()
         if not said:
-            complaints.seek(0)
-            last = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+            last = daemon.last_line(complaints)
             output.fail(f"That backup could not be read, and nothing was changed. {last}")
     outcome: JsonObject = json.loads(said)
     if "error" in outcome:

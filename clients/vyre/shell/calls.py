@@ -18,9 +18,14 @@ def client() -> Client:
     return Client()
 
 
+def ask(tool: str, /, **arguments: object) -> Reply:
+    """The reply of a tool that may be held. Arguments that are None are left out."""
+    return client().call(tool, given(arguments))
+
+
 def call(tool: str, /, **arguments: object) -> JsonObject:
-    """The result of a tool that runs at once. Arguments that are None are left out."""
-    return client().call(tool, given(arguments)).result
+    """The result of a tool that runs at once."""
+    return ask(tool, **arguments).result
 
 
 def listed(tool: str, field: str, most: int, /, **arguments: object) -> list[JsonObject]:
@@ -30,12 +35,13 @@ def listed(tool: str, field: str, most: int, /, **arguments: object) -> list[Jso
 
 def act(tool: str, done: str, /, **arguments: object) -> None:
     """Calls a tool that may be held, and reports it. `done` is the line for success."""
-    conclude(client().call(tool, given(arguments)), done)
+    conclude(ask(tool, **arguments), done)
 
 
-def conclude(reply: Reply, done: str) -> None:
+def conclude(reply: Reply, done: str, **made_here: object) -> None:
+    """`made_here` joins a hold's JSON, for what the daemon never sees, such as a new key."""
     if held := reply.held:
-        output.answer(reply.body, f"Approve it with your passkey at {held.url}")
+        output.answer({**reply.body, **made_here}, f"Approve it with your passkey at {held.url}")
         follow(held.id, held.url, done)
     else:
         output.answer(reply.result, done)

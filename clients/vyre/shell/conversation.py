@@ -12,15 +12,6 @@ from vyre.replies import JsonObject
 from vyre.shell import calls, output
 
 
-def chosen(chat: str | None) -> str:
-    """The chat that was named, or else the one that was used last."""
-    if chat:
-        return chat
-    if not (recent := calls.call("threads.list", limit=1)["threads"]):
-        output.fail("You have no chat yet. Start one with `vyre chat`.")
-    return str(recent[0]["id"])
-
-
 def frames(chat: str, after: int) -> Iterator[JsonObject]:
     """Each frame once, also across a restart of the daemon."""
     return calls.client().follow("threads.follow", {"id": chat, "after": after})

@@ -3,10 +3,12 @@
 import getpass
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 from vyre.endpoints import is_loopback
@@ -51,9 +53,21 @@ def launch(
         process.wait()
         if report:
             output.fail(json.loads(report)["error"])
-        complaints.seek(0)
-        last = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last = last_line(complaints)
     raise VyreError(f"Vyre crashed as it started. {last} See why with `vyre up --foreground`.")
+
+
+def last_line(complaints: IO[bytes]) -> str:
+    """Of the file that a program had as its standard error."""
+    complaints.seek(0)
+    return complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def stop(home: Home, running: Running) -> None:
+    """Returns once it has stopped."""
+    with suppress(ProcessLookupError):
+        os.kill(running.pid, signal.SIGTERM)
+    home.locked(wait=True)
 
 
 def directions(home: Home, daemon: Running) -> list[str]:

@@ -4,10 +4,10 @@ import io
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from getpass import getpass
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, BinaryIO, TextIO
 
 import typer
 
@@ -25,10 +25,15 @@ STDIN = Path("-")
 _MOST_CHARACTERS = 64 << 20  # Well above the largest body that the daemon takes.
 
 
+def open_bytes(path: Path) -> AbstractContextManager[BinaryIO]:
+    """A file, or standard input for `-`."""
+    return nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb")
+
+
 @contextmanager
 def open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    """A file, or standard input for `-`, also as Windows saves it: with a BOM, UTF-16 or CRLF."""
-    with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
+    """Also as Windows saves it: with a BOM, UTF-16 or CRLF."""
+    with open_bytes(path) as file:
         assert isinstance(file, io.BufferedReader)
         text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors)
         try:
@@ -45,6 +50,15 @@ def read_text(path: Path) -> str:
     if len(text) > _MOST_CHARACTERS:
         raise Invalid(f"{_name(path)} is longer than the limit of {_MOST_CHARACTERS:,} characters.")
     return text
+
+
+def read_if_given(path: Path | None) -> str | None:
+    return read_text(path) if path else None
+
+
+def typed_or_piped(text: str) -> str:
+    """The text itself, or standard input for `-`."""
+    return read_text(STDIN) if text == "-" else text
 
 
 def json_object(given: str) -> JsonObject:
@@ -87,6 +101,11 @@ def secret(label: str) -> str:
     if value := read_text(STDIN).removesuffix("\n"):
         return value
     raise Invalid(f"{label}: standard input is empty. Pipe it in, or run this at a terminal.")
+
+
+def from_vault(name: str) -> str:
+    """What stands for a secret in a connection's settings."""
+    return "{{vault:" + name + "}}"
 
 
 def confirm(question: str, yes: bool) -> None:

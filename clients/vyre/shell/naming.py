@@ -63,6 +63,11 @@ def finder(
     return find
 
 
+def titles(tool: str, field: str, /, **arguments: object) -> Callable[[], dict[str, str]]:
+    """For `finder`."""
+    return lambda: by_id(everything(tool, field, **arguments), "title")
+
+
 def record(given: str, binned: bool = False) -> str:
     """The id of the record that is given as TYPE/TITLE, or by its id."""
     if is_id(given):

@@ -5,22 +5,26 @@ Answers go to standard output; remarks, progress and errors to standard error.
 
 import io
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 from shutil import get_terminal_size
-from types import SimpleNamespace
 from typing import NoReturn
 
 import typer
 
 from vyre.errors import VyreError
 
-mode = SimpleNamespace(json=False, errors_as_json=False, answered=False)
+
+class _Mode:
+    json = False  # --json was given.
+    errors_as_json = False  # The command answers in JSON even without it.
+    answered = False  # Standard output has its answer, so an error must add no other.
+
+
+mode = _Mode()
 
 _UNUSUAL = re.compile(r"[^ -~]")
 _UNUSUAL_IN_JSON = re.compile(r"[^ -~\n]")
@@ -103,18 +107,17 @@ def table(
         return
     from rich.cells import cell_len, set_cell_size
 
+    def fit(cell: str, width: int) -> str:
+        if cell_len(cell) > width:
+            return set_cell_size(cell, width - 1) + "…"
+        return set_cell_size(cell, width)
+
     cells.insert(0, [header.upper() for header in headers])
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     if sys.stdout.isatty():
         _shrink(widths, get_terminal_size().columns - 2 * (len(widths) - 1))
     for number, row in enumerate(cells):
-        fitted = (
-            set_cell_size(cell, width - 1) + "…"
-            if cell_len(cell) > width
-            else set_cell_size(cell, width)
-            for cell, width in zip(row, widths, strict=True)
-        )
-        typer.secho("  ".join(fitted).rstrip(), bold=True if number == 0 else None)
+        typer.secho("  ".join(map(fit, row, widths)).rstrip(), bold=True if number == 0 else None)
 
 
 def _shrink(widths: list[int], room: int) -> None:
@@ -132,10 +135,10 @@ def details(value: object, fields: Mapping[str, object]) -> None:
     flat = [(visible(name), text) for name, text in _flatten("", fields) if text]
     width = max((len(name) for name, _ in flat), default=0)
     for name, text in flat:
-        lines = text.split("\n")
+        first, *rest = text.split("\n")
         # The bar keeps a line of somebody's text from passing for a field.
-        bar = "| " if len(lines) > 1 else ""
-        say(*(f"{'' if n else name:{width}}  {bar}{line}" for n, line in enumerate(lines)))
+        bar = "| " if rest else ""
+        say(f"{name:{width}}  {bar}{first}", *(f"{'':{width}}  {bar}{line}" for line in rest))
 
 
 def _flatten(path: str, value: object) -> Iterator[tuple[str, str]]:
@@ -156,9 +159,13 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def when(time: str) -> str:
+def when(time: str | None, otherwise: str = "") -> str:
     """One of the daemon's times, in this machine's zone."""
-    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}" if time else otherwise
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
 
 
 @contextmanager
@@ -175,45 +182,3 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
     spinner = Spinner("dots", Text(visible(doing)))
     with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
         yield lambda detail: spinner.update(text=Text(visible(f"{doing} {detail}")))
-
-
-def metered(doing: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same chunks, with progress as they pass."""
-    with progress(doing) as report:
-        size = 0
-        for chunk in chunks:
-            size += len(chunk)
-            report(f"{size / 1e6:,.1f} MB")
-            yield chunk
-
-
-def save(chunks: Iterable[bytes], path: Path | None) -> None:
-    """Writes a download to a private file, whole or not at all, or else to standard output."""
-    if path is not None and str(path) != "-":
-        write_privately(path, metered(f"Writing {path}", chunks))
-        answer({"file": str(path.absolute())}, f"Wrote {path}")
-        return
-    mode.answered = True
-    if sys.stdout.isatty():
-        from codecs import iterdecode
-
-        for text in iterdecode(chunks, "utf-8", "backslashreplace"):
-            sys.stdout.write("\n".join(map(visible, text.split("\n"))))
-    else:
-        sys.stdout.buffer.writelines(metered("Downloading", chunks))
-    sys.stdout.flush()
-
-
-def write_privately(path: Path, chunks: Iterable[bytes]) -> None:
-    from tempfile import TemporaryDirectory
-
-    if (path.exists() and not path.is_file()) or not path.absolute().parent.is_dir():
-        fail(f"Cannot write {path}. Name a plain file in a folder that exists.")
-    with TemporaryDirectory(prefix=".vyre-", dir=path.absolute().parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())  # It may be a recovery key, or take an older backup's place.
-        draft.replace(path)

@@ -32,4 +32,4 @@ def _placeholder(parameter: _TyperParameter, ctx: "Context") -> str:
         return one
     if isinstance(parameter, TyperArgument):  # Its name says enough.
         return ""
-    return _WORDS[one] + " (repeatable)" * typed.startswith("list[")
+    return f"{_WORDS[one]} (repeatable)" if typed.startswith("list[") else _WORDS[one]

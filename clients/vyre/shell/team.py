@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from vyre.errors import NotFound
+from vyre.replies import JsonObject
 from vyre.shell import calls, naming, output
 
 _NAMED = {
@@ -56,14 +57,19 @@ def portion(given: str) -> dict[str, str]:
     return {"resource": resource, "label": named[resource]}
 
 
+def own_shares(resource: str, who: str) -> list[JsonObject]:
+    """Those of just this resource to just this person or group, and none that is inherited."""
+    subject = find(who)
+    shares = calls.call("team.shares", resource=resource, to=subject)["shares"]
+    return [one for one in shares if (one["resource"], one["to"]["id"]) == (resource, subject)]
+
+
 def act_with_code(tool: str, about: str, done: str, page: str | None, **arguments: object) -> None:
     """Makes a code, sends its hash, and shows the code or, given a `page`, a link with it."""
     letters = b32encode(os.urandom(20))
     code = "-".join(re.findall("....", letters.decode()))
     link = page and f"{calls.call('system.status')['url']}/{page}#{code}"
-    reply = calls.client().call(
-        tool, calls.given({**arguments, "sha256": sha256(letters).hexdigest()})
-    )
+    reply = calls.ask(tool, **arguments, sha256=sha256(letters).hexdigest())
     output.say(f"{about} It is shown only now, and needs your approval.", f"  {link or code}")
     if link and link.startswith("http:"):
         output.note(
@@ -72,4 +78,4 @@ def act_with_code(tool: str, about: str, done: str, page: str | None, **argument
         )
     elif link:
         output.qr_code(link)
-    calls.conclude(reply._replace(body={**reply.body, "code": code, "link": link}), done)
+    calls.conclude(reply, done, code=code, link=link)

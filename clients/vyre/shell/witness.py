@@ -9,7 +9,7 @@ import sys
 from vyre.client import Client
 from vyre.endpoints import Endpoint, Local
 from vyre.errors import VyreError
-from vyre.shell import inputs, output, vigil
+from vyre.shell import inputs, output, private_files, vigil
 from vyre_proof import Unverified
 from vyre_proof.checkpoints import Checkpoint, LogKey
 from vyre_proof.witnessing import Seen
@@ -51,7 +51,7 @@ class Witness:
         except Unverified as fault:
             raise Alarm(fault) from None
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        output.write_privately(self._file, [new.to_keep()])
+        private_files.write(self._file, [new.to_keep()])
         if os.geteuid() == 0:  # `sudo vyre` shares a device's file with the service's own user.
             owner = self._file.parent.stat()
             os.chown(self._file, owner.st_uid, owner.st_gid, follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""What the commands for projects, chats, tasks and goals share."""
+"""What the commands for projects, tasks and goals share."""
 
 from collections.abc import Callable
 
@@ -11,16 +11,6 @@ _WAITS = {"queued": "queued", "hold": "awaits approval", "question": "has a ques
 def project_id(given: str) -> str:
     known = naming.by_id(calls.call("projects.list")["projects"])
     return naming.pick(given, known, "project", "vyre projects list")
-
-
-def _chat_titles() -> dict[str, str]:
-    chats = naming.everything("threads.list", "threads")
-    return naming.by_id(
-        chats + naming.everything("threads.list", "threads", archived=True), "title"
-    )
-
-
-find_chat = naming.finder("chat", "vyre chat list", _chat_titles)
 
 
 def state(task: JsonObject) -> str:
