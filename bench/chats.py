@@ -98,7 +98,7 @@ async def driven_directly(
     try:
         yield turn
     finally:
-        await sandbox.end(cli)
+        await cli.end()
         server.close()
 
 

@@ -2,16 +2,16 @@
 
 import asyncio
 import socket
-from asyncio.subprocess import Process
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from vyre_adapters import sandbox
+from vyre_adapters.children import Child
 from vyre_adapters.http import REPLY_BYTES
 from vyre_adapters.mcp_client import LIST_CHANGED, Failed
 from vyre_adapters.mcp_tunnels import Dial, tunnels
-from vyre_adapters.untrusted_json import parse_untrusted
+from vyre_adapters.untrusted_json import object_in
 from vyre_kernel.contract import (
     JsonObject,
     Permit,
@@ -55,8 +55,8 @@ class StdioWire:
         env = {name: permit.fill(value) for name, value in self._template.items()}
         permit.use(*self._place)
         if opening:
-            process = _Run(replace(box, env=env), self._argv, self._dial, permit.scrubber, self)
-            run = self._run = process
+            filled = replace(box, env=env)
+            run = self._run = _Run(filled, self._argv, self._dial, permit.scrubber, self)
         if run is None or run.ended or run.env != env:
             raise Refused("The server has stopped, or its secret has changed.")
         return await run.exchange(message)
@@ -129,7 +129,7 @@ class _Run:
         finally:
             self.stop(Upstream("The server could not be run."))
 
-    async def _attend(self, process: Process) -> None:
+    async def _attend(self, process: Child) -> None:
         assert process.stdin and process.stdout and process.stderr
         listening = asyncio.create_task(self._keep_complaints(process.stderr))
         tasks = [
@@ -143,7 +143,7 @@ class _Run:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            await sandbox.end(process)
+            await process.end()
 
     async def _dial_for_a_call(self, target: str) -> socket.socket:
         if not self._waiting:
@@ -176,16 +176,13 @@ class _Run:
             pending += rest
         await asyncio.wait([listening], timeout=1)
         said = self._scrubber.text(self._complaints.decode(errors="replace")).strip()[-500:]
-        return self.stop(Upstream("The server ended." + (said and f" It said: {said}")))
+        return self.stop(
+            Upstream(f"The server ended. It said: {said}" if said else "The server ended.")
+        )
 
     def _take(self, line: bytes) -> bool:
         """Whether the line answers a request. Servers also print lines that are not MCP."""
-        try:
-            message = parse_untrusted(line, most_values=REPLY_BYTES)
-        except VyreError:
-            return False
-        if not isinstance(message, dict):
-            return False
+        message = object_in(line, REPLY_BYTES)
         method, number = message.get("method"), message.get("id")
         if method == LIST_CHANGED:
             self._wire.stale = True

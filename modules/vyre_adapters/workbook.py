@@ -6,11 +6,12 @@ one long string that a million cells share. In the daemon, that would end the da
 
 import asyncio
 import sys
-from contextlib import suppress
+from asyncio.subprocess import DEVNULL, PIPE
 from pathlib import Path
 
 import msgspec
 
+from vyre_adapters import children
 from vyre_kernel.contract import Invalid, TooLarge, limits
 
 Cell = str | int | float | tuple[str]  # A tuple holds a formula's error, such as #DIV/0!.
@@ -28,14 +29,8 @@ class Sheet(msgspec.Struct):
 
 async def read_sheet(workbook: bytes, name: str | None) -> Sheet:
     """The named sheet, or the first. Dates come as ISO text."""
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", _READER, str(_OUTPUT_BYTES)),
-        stdin=pipe,
-        stdout=pipe,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={},
-    )
+    command = [sys.executable, "-I", str(_READER), str(_OUTPUT_BYTES)]
+    process = await children.start(command, (PIPE, PIPE, DEVNULL), env={})
     try:
         async with asyncio.timeout(_SECONDS):
             output, _ = await process.communicate(msgspec.json.encode(name) + b"\n" + workbook)
@@ -44,10 +39,8 @@ async def read_sheet(workbook: bytes, name: str | None) -> Sheet:
             f"The workbook takes more than {_SECONDS} s to read. Save it as CSV."
         ) from None
     finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    if process.returncode:
+        code = await process.end()
+    if code:
         raise TooLarge("The workbook expands to more than can be read. Save the table as CSV.")
     sheet = await asyncio.to_thread(msgspec.json.decode, output, type=Sheet)
     if sheet.error:

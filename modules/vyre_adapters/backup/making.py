@@ -6,12 +6,13 @@ import shutil
 import sys
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
+from vyre_adapters import children
 from vyre_adapters.backup import packer
 from vyre_kernel.contract import FREE_BYTES, Invalid, Unavailable, limits, sync_folder
 
@@ -28,27 +29,18 @@ def check_recipient(text: str) -> None:
 
 
 async def pack(order: packer.Order, sink: Sink) -> packer.Outcome:
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", packer.__name__),
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-        limit=limits.MIB,
-    )
-    assert process.stdin and process.stdout and process.stderr
+    command = [sys.executable, "-P", "-m", packer.__name__]
+    process = await children.start(command, (PIPE, PIPE, PIPE), limit=limits.MIB)
+    assert process.stdout
     try:
-        process.stdin.write(msgspec.json.encode(order))
-        process.stdin.close()
+        process.feed(msgspec.json.encode(order))
         while chunk := await process.stdout.read(limits.MIB):
             await sink(chunk)
-        last = (await process.stderr.read()).strip().rpartition(b"\n")[2]
-        await process.wait()
+        _, said = await process.communicate()
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
-    if process.returncode:
+        code = await process.end()
+    last = said.strip().rpartition(b"\n")[2]
+    if code:
         raise Unavailable(f"The program that packs it ended. {last.decode(errors='replace')}")
     outcome = msgspec.json.decode(last, type=packer.Outcome)
     if outcome.error:

@@ -7,7 +7,8 @@ from typing import Literal
 
 from vyre_adapters import sandbox
 from vyre_adapters.devices import mirror
-from vyre_adapters.devices.line import Line, pour
+from vyre_adapters.devices.line import Line
+from vyre_adapters.streams import pour
 from vyre_kernel.contract import Unavailable
 
 _SCRIPT = "/vyre/mirror.py"
@@ -35,12 +36,11 @@ async def exchange(
         await pour(process.stdout, line.writer)
     finally:
         feeding.cancel()
-        process.stdin.close()
         complaint = b""
         with suppress(TimeoutError):
             async with asyncio.timeout(_APPLY_SECONDS):
                 complaint = (await process.communicate())[1]
-        code = await sandbox.end(process)
+        code = await process.end()
     if code == mirror.CUT:
         raise ConnectionError("the connection was cut")
     if code:

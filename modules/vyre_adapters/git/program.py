@@ -73,13 +73,13 @@ class Git:
         process = await sandbox.spawn(self._box(), command, stderr=asyncio.subprocess.DEVNULL)
         assert process.stdout
         try:
-            sandbox.feed(process, stdin)
+            process.feed(stdin)
             while chunk := await asyncio.wait_for(process.stdout.read(limits.MIB), SECONDS):
                 yield chunk
             if await process.wait():
                 raise Conflict("Git could not read the repository.")
         finally:
-            await sandbox.end(process)
+            await process.end()
 
     async def commit_of(self, name: str) -> str | None:
         found = await self.attempt("rev-parse", "-q", "--verify", name + "^{commit}")

@@ -1,7 +1,7 @@
 """Runs programs under bubblewrap, with no network. `docs/sandbox.md` says what they can reach."""
 
 from vyre_adapters.sandbox.layout import HOME, ORIGIN, WORKSPACE, Sandbox, own_python
-from vyre_adapters.sandbox.processes import Finished, check, end, feed, run, spawn
+from vyre_adapters.sandbox.processes import Finished, check, run, spawn
 from vyre_adapters.sandbox.sockets import listen, serving
 from vyre_adapters.sandbox.terminal import Terminal, open_terminal
 
@@ -13,8 +13,6 @@ __all__ = [
     "Sandbox",
     "Terminal",
     "check",
-    "end",
-    "feed",
     "listen",
     "open_terminal",
     "own_python",

@@ -4,17 +4,17 @@ import asyncio
 import os
 import shutil
 import sys
-from asyncio.subprocess import DEVNULL, PIPE, Process
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from vyre_adapters.sandbox import children
+from vyre_adapters import children
+from vyre_adapters.children import Child
 from vyre_adapters.sandbox.layout import Sandbox
 from vyre_kernel.contract import Invalid, Unavailable
 
-LINE_BYTES = 32 << 20  # The longest line that `readline` takes from a spawned program.
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _working: set[str] = set()
 
@@ -37,8 +37,8 @@ async def check(vyre_home: Path) -> str:
         raise Unavailable("The sandbox needs bubblewrap. Install it: sudo apt install bubblewrap")
     if bwrap not in _working:
         with _invocation(bwrap, Sandbox(vyre_home=vyre_home), ["true"]) as (command, options):
-            trial = await asyncio.create_subprocess_exec(
-                *command, pass_fds=[options], env={}, stdin=DEVNULL, stderr=PIPE
+            trial = await children.start(
+                command, (DEVNULL, DEVNULL, PIPE), pass_fds=[options], env={}
             )
         _, complaint = await trial.communicate()
         if trial.returncode:
@@ -78,53 +78,18 @@ async def start(
     *,
     through: Sequence[str] = (),
     pass_fds: Sequence[int] = (),
-) -> Process:
+) -> Child:
     """Starts bubblewrap with no controlling terminal, `through` a program of ours if given."""
     bwrap = await check(box.vyre_home)
     with _invocation(bwrap, box, argv) as (command, options):
         return await children.start(
-            [*through, *command],
-            streams,
-            LINE_BYTES,
-            pass_fds=[options, *pass_fds],
-            env={},
-            cwd="/",
-            start_new_session=True,
+            [*through, *command], streams, pass_fds=[options, *pass_fds], env={}, cwd="/"
         )
 
 
-async def spawn(box: Sandbox, argv: Sequence[str], *, stderr: int = PIPE) -> Process:
-    """A long-lived program with pipes. Its whole tree dies with `end`, or with the daemon."""
+async def spawn(box: Sandbox, argv: Sequence[str], *, stderr: int = PIPE) -> Child:
+    """A long-lived program with pipes. Its whole tree dies with its `end`, or with the daemon."""
     return await start(box, argv, (PIPE, PIPE, stderr))
-
-
-async def end(process: Process) -> int:
-    """Kills the program and all that it started. Nothing else may be reading its pipes."""
-    _kill(process)
-    if process.stdin:
-        process.stdin.close()
-    for stream in (process.stdout, process.stderr):
-        if stream:
-            await stream.read()
-    if process.stdin:  # Input that it never read keeps the pipe open a moment longer.
-        with suppress(OSError):
-            await asyncio.shield(process.stdin.wait_closed())
-    return await process.wait()
-
-
-def feed(process: Process, data: bytes) -> None:
-    """Gives a process all of its input. It may have ended already."""
-    assert process.stdin
-    with suppress(ConnectionError, RuntimeError):
-        process.stdin.write(data)
-    process.stdin.close()
-
-
-def _kill(process: Process) -> None:
-    # The group, because the sandbox's first process may not yet be set to die with its parent.
-    if process.returncode is None:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, 9)
 
 
 async def run(
@@ -144,10 +109,10 @@ async def run(
         while len(into) <= output_bytes and (data := await stream.read(1 << 16)):
             into += data
         if len(into) > output_bytes:
-            _kill(process)
+            process.kill()
 
     try:
-        feed(process, stdin)
+        process.feed(stdin)
         async with asyncio.timeout(seconds):
             await asyncio.gather(collect(process.stdout, stdout), collect(process.stderr, stderr))
             if max(len(stdout), len(stderr)) <= output_bytes:
@@ -155,7 +120,7 @@ async def run(
     except TimeoutError:
         timed_out = True
     finally:
-        code = await end(process)
+        code = await process.end()
     truncated = max(len(stdout), len(stderr)) > output_bytes
     kept = bytes(stdout[:output_bytes]), bytes(stderr[:output_bytes])
     return Finished(code, *kept, timed_out, truncated)

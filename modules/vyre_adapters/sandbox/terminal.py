@@ -3,18 +3,18 @@
 import asyncio
 import os
 import termios
-from asyncio.subprocess import Process
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vyre_adapters.children import Child
 from vyre_adapters.sandbox.layout import Sandbox
-from vyre_adapters.sandbox.processes import end, start
+from vyre_adapters.sandbox.processes import start
 
 
 class Terminal:
     """One task may read while another writes. Close it after both have stopped."""
 
-    def __init__(self, process: Process, descriptor: int) -> None:
+    def __init__(self, process: Child, descriptor: int) -> None:
         self._process = process
         self._descriptor = descriptor
 
@@ -43,7 +43,7 @@ class Terminal:
 
     async def close(self) -> int:
         """Ends whatever still runs, and gives the exit code."""
-        code = await end(self._process)
+        code = await self._process.end()
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
