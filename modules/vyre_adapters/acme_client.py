@@ -128,7 +128,9 @@ class Authority:
         if not url.startswith("https://"):
             raise Upstream("The authority names an address without HTTPS.")
         async with self._http.stream(
-            *(await self._permit(), method, url),
+            await self._permit(),
+            method,
+            url,
             headers=headers,
             body=body,
             login=self._login,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date, datetime
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 from imapclient import IMAPClient, exceptions
 from imapclient.imapclient import _literal
@@ -25,17 +25,6 @@ _LISTED_HEADERS = f"BODY.PEEK[HEADER.FIELDS (FROM TO SUBJECT)]<0.{_HEADER_BYTES}
 
 T = TypeVar("T")
 Criteria = Sequence[tuple[str, str | date | None]]
-
-
-class ImapServer(Protocol):
-    @property
-    def host(self) -> str: ...
-    @property
-    def port(self) -> int: ...
-    @property
-    def security(self) -> str: ...
-    @property
-    def ca(self) -> str | None: ...
 
 
 class Place(NamedTuple):
@@ -180,7 +169,7 @@ class Mailbox:
 
 async def run(
     permit: Permit,
-    server: ImapServer,
+    server: network.Server,
     login: tuple[str, str],
     work: Callable[[Mailbox], T],
     seconds: float = SESSION_SECONDS,
@@ -216,7 +205,7 @@ async def run(
 
 def _session(
     connected: socket.socket,
-    server: ImapServer,
+    server: network.Server,
     login: tuple[str, str],
     scrubber: Scrubber,
     work: Callable[[Mailbox], T],

@@ -4,16 +4,12 @@ import asyncio
 import re
 import socket
 from collections.abc import Awaitable, Callable
-from contextlib import (
-    AbstractAsyncContextManager,
-    closing,
-    nullcontext,
-    suppress,
-)
+from contextlib import AbstractAsyncContextManager, closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 from vyre_adapters.sandbox import serving
+from vyre_adapters.streams import pour
 from vyre_kernel.contract import Refused, VyreError
 
 _MOST_TUNNELS = 64
@@ -42,11 +38,9 @@ async def _tunnel(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, di
             return
         far_reader, far_writer = await asyncio.open_connection(sock=outside)
         writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
+        await asyncio.gather(_one_way(reader, far_writer), _one_way(far_reader, writer))
 
 
-async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    with closing(sink), suppress(OSError, RuntimeError):
-        while data := await source.read(1 << 16):
-            sink.write(data)
-            await sink.drain()
+async def _one_way(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    with closing(sink):
+        await pour(source, sink)

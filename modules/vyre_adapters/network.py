@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from vyre_kernel.contract import Permit, Refused
 
@@ -10,6 +11,19 @@ CONNECT_SECONDS = 10
 
 Admits = Callable[[str], bool]
 Socket = socket.socket  # For modules, which may not import `socket`.
+
+
+class Server(Protocol):
+    """A mail server, as a connection's settings give it."""
+
+    @property
+    def host(self) -> str: ...
+    @property
+    def port(self) -> int: ...
+    @property
+    def security(self) -> str: ...
+    @property
+    def ca(self) -> str | None: ...
 
 
 def check(admits: Admits, host: str, address: str) -> None:

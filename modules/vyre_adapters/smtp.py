@@ -15,19 +15,11 @@ _DATA_SECONDS = 120  # Servers scan a message before they answer.
 _FAULTS = (aiosmtplib.SMTPException, OSError, ValueError)
 
 
-class SmtpServer(Protocol):
-    @property
-    def host(self) -> str: ...
-    @property
-    def port(self) -> int: ...
-    @property
-    def security(self) -> str: ...
+class SmtpServer(network.Server, Protocol):
     @property
     def username(self) -> str | None: ...
     @property
     def password(self) -> str | None: ...
-    @property
-    def ca(self) -> str | None: ...
 
 
 async def send(

@@ -40,7 +40,7 @@ class Sender:
     ) -> None:
         signed = {"Authorization": f"vapid t={self._token(service, now)}, k={self.public_key}"}
         async with client.stream(
-            *(permit, "POST", ""), headers=_HEADERS | signed, login=endpoint, seconds=_SECONDS
+            permit, "POST", "", headers=_HEADERS | signed, login=endpoint, seconds=_SECONDS
         ) as response:
             if response.status in (404, 410):
                 raise Upstream("That device no longer takes them. Turn them on there again.")

@@ -120,8 +120,10 @@ def _member(found: Found, walk: Walk) -> Iterator[bytes]:
     while left:
         wanted = min(left, layout.CHUNK)
         chunk = os.read(found.file, wanted)
-        left, shrank = left - (len(chunk) or wanted), shrank or not chunk
-        yield chunk or bytes(wanted)
+        if not chunk:  # The header has promised more.
+            chunk, shrank = bytes(wanted), True
+        left -= len(chunk)
+        yield chunk
     yield bytes(-member.size % tarfile.BLOCKSIZE)
     if shrank:
         walk.skip(found.name, "it shrank while it was read, and ends in zeros")

@@ -54,12 +54,14 @@ def unpack(source: BinaryIO, key: str, into: Path | None) -> layout.Manifest:
 def _decrypted(source: BinaryIO, key: str) -> Iterator[BinaryIO]:
     """A fault in the encryption comes first: it explains whatever the reader made of it."""
     identities = _identities(key)
-    reading, writing = os.pipe()
     start = source.read(len(_AGE))
     if start != _AGE:
         raise Invalid(_DAMAGED if start and _AGE.startswith(start) else _NOT_A_BACKUP)
+    reading, writing = os.pipe()
 
-    class Rest:
+    class Whole:
+        """The file, with the start that was read from it put back."""
+
         def read(self, most: int) -> bytes:
             nonlocal start
             taken, start = start[:most], start[most:]
@@ -68,7 +70,7 @@ def _decrypted(source: BinaryIO, key: str) -> Iterator[BinaryIO]:
     def decrypt() -> str | None:
         try:
             with os.fdopen(writing, "wb", layout.CHUNK) as output:
-                pyrage.decrypt_io(Rest(), output, identities)
+                pyrage.decrypt_io(Whole(), output, identities)
         except BrokenPipeError:
             return None
         except (pyrage.DecryptError, OSError) as error:

@@ -20,6 +20,7 @@ _LEFT_OUT = (
 _OWN_DEPTH = 2  # Down to here only an admin can have made a link, as to another disk.
 _MOST_DEPTH, _LONGEST_NAME = 200, 3000
 _MOST_NAMED = 20
+_A_SANDBOX_CAN_CAUSE = (errno.EACCES, errno.ELOOP, errno.ENXIO, errno.EINVAL)
 
 
 class Unreadable(Exception):
@@ -57,13 +58,7 @@ class Walk:
             except FileNotFoundError:
                 continue
             except OSError as error:
-                its_own_doing = error.errno in (
-                    errno.EACCES,
-                    errno.ELOOP,
-                    errno.ENXIO,
-                    errno.EINVAL,
-                )
-                if not (its_own_doing and layout.may_be_link(name)):
+                if not (error.errno in _A_SANDBOX_CAN_CAUSE and layout.may_be_link(name)):
                     raise Unreadable(f"{name} cannot be read: {error.strerror}") from None
                 self.skip(name, os.strerror(error.errno or 0))
 

@@ -14,11 +14,12 @@ import msgspec
 from msgspec import Struct
 
 from vyre_adapters.devices import messages, syncing
-from vyre_adapters.devices.line import Line, pour, until_one_ends
+from vyre_adapters.devices.line import Line, until_one_ends
 from vyre_adapters.sandbox import sockets
 from vyre_adapters.sessions import frames
 from vyre_adapters.sessions.drivers.base import Command, Interrupt, Stop
 from vyre_adapters.sessions.interface import Answer, Batch, SessionSpec, Turn
+from vyre_adapters.streams import pour
 from vyre_kernel.contract import Unavailable, write_durably
 
 START_SECONDS = 15  # Added to the first term, for a warden to start or to find its way back.

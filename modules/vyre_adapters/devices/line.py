@@ -1,14 +1,14 @@
 """One connection: messages with their length in front, or bytes passed on as they are."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine
 from typing import Any, Self
 
 import msgspec
 
+from vyre_adapters.streams import pour
+
 MESSAGE_BYTES = 64 << 20  # Above a turn with its images, and above a provider's longest line.
-CHUNK_BYTES = 1 << 18
 
 
 class Line:
@@ -43,22 +43,6 @@ class Line:
 
     def __exit__(self, *error: object) -> None:
         self.writer.close()
-
-
-async def pour(
-    source: asyncio.StreamReader,
-    sink: asyncio.StreamWriter,
-    before: Callable[[bytes], Awaitable[None]] | None = None,
-) -> None:
-    """Until either end closes. Each chunk waits for `before`."""
-    with suppress(OSError):
-        while chunk := await source.read(CHUNK_BYTES):
-            if before:
-                await before(chunk)
-            if sink.is_closing():
-                return
-            sink.write(chunk)
-            await sink.drain()
 
 
 async def splice(one: Line, other: Line) -> None:

@@ -111,7 +111,8 @@ def receive(known: Listing, scratch: Path) -> None:
     if any({"", ".", ".."} & set(path.split("/")) for path in (*changed, *removed)):
         raise ValueError("a path leads out of the workspace")
     with TemporaryFile(dir=scratch) as spool:
-        for _ in (mark for mark in changed.values() if mark[0] == "file"):
+        files = sum(mark[0] == "file" for mark in changed.values())
+        for _ in range(files):
             for piece in pieces(sys.stdin.buffer):
                 spool.write(len(piece).to_bytes(4) + piece)
                 if spool.tell() > MOST_BYTES:

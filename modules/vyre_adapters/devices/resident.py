@@ -19,9 +19,10 @@ from pathlib import Path
 import structlog
 
 from vyre_adapters.devices import encrypted, messages, warden
-from vyre_adapters.devices.line import CHUNK_BYTES, Line, splice, until_one_ends
+from vyre_adapters.devices.line import Line, splice, until_one_ends
 from vyre_adapters.devices.uplink import Membership, TurnedAway, Uplink
 from vyre_adapters.sandbox import listen
+from vyre_adapters.streams import CHUNK_BYTES
 from vyre_kernel.contract import Unavailable, to_json, write_durably
 from vyre_proof import Unverified
 from vyre_proof.witnessing import Seen
@@ -95,15 +96,16 @@ class Resident:
                     pongs: asyncio.Queue[messages.Pong] = asyncio.Queue()
                     await until_one_ends(self._ping(line, pongs), self._listen(line, pongs))
             except (Unavailable, OSError) as error:
-                if told != (told := str(error) or "the server stopped answering"):
-                    self._log.warning("not connected", cause=told)
+                cause = str(error) or "the server stopped answering"
+                if cause != told:
+                    self._log.warning("not connected", cause=cause)
+                told = cause
                 if isinstance(error, TurnedAway) and error.why == "revoked":
                     for session in self._sessions():
                         await self._erase(session)
             failures += 1
-            await asyncio.sleep(
-                min(failures**2 / 4, _LONGEST_RETRY_SECONDS) * random.uniform(0.5, 1)
-            )
+            wait = min(failures**2 / 4, _LONGEST_RETRY_SECONDS)
+            await asyncio.sleep(random.uniform(wait / 2, wait))
 
     def _sessions(self) -> list[str]:
         return [folder.name for folder in warden.folder_of(self._home, "").glob("*")]

@@ -106,18 +106,16 @@ class Uplink:
                         way.host, way.port, ssl=self._context, server_hostname=way.server_name
                     )
             except OSError as error:
-                cause = error.strerror or (
-                    "no answer" if isinstance(error, TimeoutError) else "cut"
-                )
+                unexplained = "no answer" if isinstance(error, TimeoutError) else "cut"
+                cause = error.strerror or unexplained
                 failures.append(f"Cannot reach the server at {way.host}:{way.port} ({cause}).")
                 continue
             line = Line(*streams)
             shown = line.writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
             if certificates.pin_of(shown) == self._server.pin:
                 _keep_alive(line.writer.get_extra_info("socket"))
-                self._server.ways.sort(
-                    key=lambda other: other is not way
-                )  # Next time, it is first.
+                # Next time, it is tried first.
+                self._server.ways.sort(key=lambda other: other is not way)
                 return line
             line.cut()
             failures.append(

@@ -16,6 +16,7 @@ REFS = 20_000
 _LISTING_BYTES = 128 * limits.MIB  # It includes refs that are not fetched, as for pull requests.
 _SECONDS = 1800
 _FLUSH = b"0000"
+_DATA, _REMARKS, _FATAL = 1, 2, 3  # The side bands. A packet's first byte says which it is in.
 _REF = re.compile(rb"([0-9a-f]{40}) (refs/(?:heads|tags)/[^\x00-\x20^]+)(?:[\x00\n]|\Z)")
 _ADVICE = {
     401: "It wants a token, or does not accept this one.",
@@ -61,15 +62,15 @@ class Remote(NamedTuple):
         ]
         async with self._ask(permit, "git-upload-pack", b"".join(request)) as lines:
             async for line in lines:
-                if line[:1] == b"\1":
+                if line[0] == _DATA:
                     yield line[1:]
-                elif line[:1] == b"\3":
+                elif line[0] == _FATAL:
                     raise Upstream(f"The git server gave up: {_words(permit, line[1:])}")
 
     async def push(self, permit: Permit, ref: str, old: str, new: str, pack: bytes) -> str:
         """Moves `ref` only if it is at `old`. Gives what the server said on the side."""
         request = _line(f"{old} {new} {ref}\0 report-status side-band-64k quiet") + _FLUSH + pack
-        bands = {1: b"", 2: b"", 3: b""}
+        bands = dict.fromkeys((_DATA, _REMARKS, _FATAL), b"")
         broke: Upstream | None = None
         async with self._ask(permit, "git-receive-pack", request) as lines:
             try:
@@ -78,10 +79,10 @@ class Remote(NamedTuple):
                         bands[line[0]] += line[1:]
             except Upstream as fault:  # The report may have come in full before this.
                 broke = fault
-        remarks, name = _words(permit, bands[2] + bands[3]), re.escape(ref.encode())
-        if re.search(rb"[0-9a-f]{4}ok %s\n" % name, bands[1]):
+        remarks, name = _words(permit, bands[_REMARKS] + bands[_FATAL]), re.escape(ref.encode())
+        if re.search(rb"[0-9a-f]{4}ok %s\n" % name, bands[_DATA]):
             return remarks
-        if refusal := re.search(rb"[0-9a-f]{4}ng %s (.*)\n" % name, bands[1]):
+        if refusal := re.search(rb"[0-9a-f]{4}ng %s (.*)\n" % name, bands[_DATA]):
             raise Refused(f"The git server refused it: {_words(permit, refusal[1])}. {remarks}")
         raise Upstream(f"The git server did not say whether it took the push. {broke or remarks}")
 
@@ -94,7 +95,9 @@ class Remote(NamedTuple):
             headers["Content-Type"] = f"application/x-{path}-request"
             headers["Accept"] = f"application/x-{path}-result"
         async with self.client.stream(
-            *(permit, "POST" if body else "GET", f"{self.url}/{path}"),
+            permit,
+            "POST" if body else "GET",
+            f"{self.url}/{path}",
             headers=headers,
             body=body,
             login=self.login,

@@ -28,7 +28,7 @@ def write(sheet: Sheet, title: str, salt: str = "", *, exact: bool) -> bytes:
                 pdf_standards=["a-2b"] if exact else [],
             )
         except typst.TypstError as fault:
-            advice = " Install a font that has it, or make a DOCX." * ("font" in str(fault))
+            advice = " Install a font that has it, or make a DOCX." if "font" in str(fault) else ""
             raise Fault(f"The PDF cannot be made: {str(fault)[:300]}.{advice}") from None
     assert isinstance(made, bytes)
     return made

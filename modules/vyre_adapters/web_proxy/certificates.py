@@ -67,7 +67,15 @@ def _are_a_pair(private: Path, public: Path) -> bool:
 def _create(private: Path, public: Path) -> None:
     key = ec.generate_private_key(ec.SECP256R1())
     only_signs_certificates = x509.KeyUsage(
-        False, False, False, False, False, True, False, False, False
+        key_cert_sign=True,
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
     )
     certificate = (
         _builder("Vyre web proxy", key, key)

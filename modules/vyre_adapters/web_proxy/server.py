@@ -39,29 +39,23 @@ _DROPPED = {
 
 
 def reply_head(status: int, headers: Iterable[tuple[str, str]]) -> bytes:
-    return to_json(
-        [
-            status,
-            [
-                (name, quote(value, safe=_PRINTABLE, errors="surrogateescape"))
-                for name, value in headers
-                if name not in _DROPPED
-            ],
-        ]
-    )
+    passed = [
+        (name, quote(value, safe=_PRINTABLE, errors="surrogateescape"))
+        for name, value in headers
+        if name not in _DROPPED
+    ]
+    return to_json([status, passed])
 
 
 class WebProxy:
     def __init__(self, authority: Authority, relay: Relay) -> None:
         self._authority, self._relay = authority, relay
 
-    async def serve(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, head: bytes = b""
-    ) -> None:
-        """Serves one connection to its end. `head` is what was already read from it."""
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serves one connection to its end."""
         try:
             with suppress(OSError, h11.ProtocolError):
-                await self._converse(_Client(reader, writer, head))
+                await self._converse(_Client(reader, writer))
         finally:
             writer.close()
 
@@ -101,14 +95,10 @@ class WebProxy:
 
 
 class _Client:
-    def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, head: bytes
-    ) -> None:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=HEAD_BYTES)
         self._wants_body = True
-        if head:
-            self._http.receive_data(head)
 
     async def request(self) -> h11.Request | None:
         if self._http.our_state is not h11.IDLE:
@@ -131,7 +121,7 @@ class _Client:
         # Nothing may be awaited between the answer and the handshake, or its first bytes are lost.
         self._writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         await self._writer.start_tls(context)
-        return _Client(self._reader, self._writer, b"")
+        return _Client(self._reader, self._writer)
 
     async def send(self, event: h11.Event) -> None:
         self._writer.write(self._http.send(event) or b"")
