@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vyre_adapters.sessions import frames
-from vyre_adapters.sessions.drivers.base import Interrupt, State
-from vyre_adapters.sessions.interface import Answer, Turn
+from vyre_adapters.sessions.drivers.base import State
+from vyre_adapters.sessions.interface import Answer, Interrupt, Turn
 from vyre_adapters.sessions.providers import driver_for
 
 

@@ -17,8 +17,7 @@ from vyre_adapters.devices import messages, syncing
 from vyre_adapters.devices.line import Line, until_one_ends
 from vyre_adapters.sandbox import sockets
 from vyre_adapters.sessions import frames
-from vyre_adapters.sessions.drivers.base import Command, Interrupt, Stop
-from vyre_adapters.sessions.interface import Answer, Batch, SessionSpec, Turn
+from vyre_adapters.sessions.interface import Batch, Command, Session, SessionSpec, Stop, Turn
 from vyre_adapters.streams import pour
 from vyre_kernel.contract import Unavailable, write_durably
 
@@ -46,8 +45,8 @@ class Terms(Struct):
         write_durably(folder / "lease", msgspec.json.encode(self))
 
 
-class Lease:
-    """Also the `Session` that the chat sees. It outlasts any connection that comes back in time."""
+class Lease(Session):
+    """It outlasts any connection that comes back in time."""
 
     def __init__(self, home: Path, folder: Path, terms: Terms, lost: Callable[[], None]) -> None:
         self._home, self._folder, self.terms, self._lost = home, folder, terms, lost
@@ -160,8 +159,7 @@ class Lease:
         await self._batches.join()  # The cursor is the one that is stored.
         await self._sync()
         line.send(messages.Open(self._spec, self._cursor))
-        self._orders = asyncio.Queue()
-        orders = self._orders
+        orders = self._orders = asyncio.Queue[Command]()
         for command in self._unsettled:
             orders.put_nowait(command)
         while command := await orders.get():
@@ -247,24 +245,15 @@ class Lease:
         if self._failure:
             yield Batch([frames.Error("crashed", self._failure)], self._cursor or "")
 
-    def _command(self, command: Command) -> None:
+    def command(self, command: Command) -> None:
         self._unsettled.append(command)
         self._orders.put_nowait(command)
-
-    async def send(self, turn: Turn) -> None:
-        self._command(turn)
-
-    async def interrupt(self) -> None:
-        self._command(Interrupt())
-
-    async def answer(self, answer: Answer) -> None:
-        self._command(answer)
 
     async def stop(self, *, at_once: bool = False) -> None:
         if at_once:
             self.end()
         else:
-            self._command(Stop())
+            self.command(Stop())
             asyncio.get_running_loop().call_later(_STOP_SECONDS, self.end)
 
     async def detach(self) -> None:

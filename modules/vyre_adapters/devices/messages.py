@@ -13,8 +13,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from vyre_adapters.sessions.drivers.base import Command
-from vyre_adapters.sessions.interface import Batch, SessionSpec
+from vyre_adapters.sessions.interface import Batch, Command, SessionSpec
 
 VERSION = 1
 PING_SECONDS = 30

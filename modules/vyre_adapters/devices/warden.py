@@ -23,8 +23,7 @@ from vyre_adapters.devices import encrypted, messages, syncing
 from vyre_adapters.devices.line import Line, splice, until_one_ends
 from vyre_adapters.devices.uplink import Membership, TurnedAway, Uplink
 from vyre_adapters.sandbox import sockets
-from vyre_adapters.sessions.drivers.base import Command, Interrupt
-from vyre_adapters.sessions.interface import Answer, Session, Turn
+from vyre_adapters.sessions.interface import Command, Stop
 from vyre_adapters.sessions.local import LocalRunner
 from vyre_kernel.contract import Unavailable
 
@@ -171,8 +170,10 @@ class Warden:
                     stored.release()
                 elif isinstance(order, messages.Sync):
                     await self._sync()
+                elif isinstance(order, Stop):
+                    await session.stop()
                 elif isinstance(order, Command):
-                    await _give(session, order)
+                    session.command(order)
 
         await until_one_ends(tell(), listen())
 
@@ -194,18 +195,6 @@ async def _sort(
             grants.put_nowait(message)
         else:
             orders.put_nowait(message)
-
-
-async def _give(session: Session, command: Command) -> None:
-    match command:
-        case Turn():
-            await session.send(command)
-        case Answer():
-            await session.answer(command)
-        case Interrupt():
-            await session.interrupt()
-        case _:
-            await session.stop()
 
 
 async def _main(home: Path, session: str, fence: int) -> None:

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from vyre_adapters.sandbox import sockets
-from vyre_adapters.sessions.drivers.base import Command, Interrupt, State, Stop
+from vyre_adapters.sessions.drivers.base import State
 from vyre_adapters.sessions.frames import Frame
-from vyre_adapters.sessions.interface import Answer, Batch, Turn
+from vyre_adapters.sessions.interface import Batch, Command, Session, Stop, Turn
 from vyre_adapters.sessions.providers import driver_for
 from vyre_kernel.contract import TooLarge, Unavailable
 from vyre_proof.versions import newer
@@ -43,7 +43,7 @@ def read_start(line: bytes) -> Start:
     return msgspec.json.decode(line, type=Start)
 
 
-class Attached:
+class Attached(Session):
     def __init__(
         self, folder: Path, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, start: Start
     ) -> None:
@@ -165,30 +165,21 @@ class Attached:
                 self._deadline.cancel()
             if awaited:
                 loop = asyncio.get_running_loop()
-                self._deadline = loop.call_later(seconds, self._command, Stop(stalled=True))
+                self._deadline = loop.call_later(seconds, self.command, Stop(stalled=True))
 
     def _tell(self, line: bytes) -> None:
         if not self._writer.is_closing():
             self._writer.write(line + b"\n")
 
-    def _command(self, command: Command) -> None:
+    def command(self, command: Command) -> None:
         text = msgspec.json.encode(command)
         if len(text) > TURN_BYTES:
             raise TooLarge(f"A message with its images may have at most {TURN_BYTES >> 20} MB.")
         id = b"turn" + command.id.encode() if isinstance(command, Turn) else secrets.token_bytes(8)
         self._tell(b"command %s %s" % (id.hex().encode(), text))
 
-    async def send(self, turn: Turn) -> None:
-        self._command(turn)
-
-    async def interrupt(self) -> None:
-        self._command(Interrupt())
-
-    async def answer(self, answer: Answer) -> None:
-        self._command(answer)
-
     async def stop(self, *, at_once: bool = False) -> None:
-        self._command(Stop())
+        self.command(Stop())
         self._tell(b"kill -" if at_once else b"stop -")
 
     async def detach(self) -> None:

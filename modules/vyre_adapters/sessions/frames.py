@@ -105,9 +105,7 @@ class Error(_Frame, frozen=True, tag="error"):
 
 class Notice(_Frame, frozen=True, tag="notice"):
     message: str
-    forgot: bool = (
-        False  # The provider has lost the conversation, and ends without taking its turn.
-    )
+    forgot: bool = False  # The provider lost the conversation, and ends without taking its turn.
 
 
 Frame = (

@@ -1,6 +1,7 @@
 """What a chat needs from the machine that runs its provider. Every value converts to JSON."""
 
 import socket
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
@@ -71,6 +72,17 @@ class Answer(Struct, frozen=True, tag="answer"):
     replies: dict[str, list[str]] = {}  # For each prompt's id: ids of choices, or free text.
 
 
+class Interrupt(Struct, tag="interrupt"):
+    pass
+
+
+class Stop(Struct, tag="stop"):
+    stalled: bool = False
+
+
+Command = Turn | Answer | Interrupt | Stop
+
+
 class Batch(Struct, frozen=True):
     """Store the frames, of which there may be none, and the cursor in one transaction."""
 
@@ -78,29 +90,39 @@ class Batch(Struct, frozen=True):
     cursor: str
 
 
-class Session(Protocol):
+class Session(ABC):
+    @abstractmethod
     def batches(self) -> AsyncIterator[Batch]:
         """Everything after the cursor, until the process has ended. Keep reading: it is what
         moves the session on. Asking for a batch says that the one before it is stored."""
+
+    @abstractmethod
+    def command(self, command: Command) -> None:
+        """Passes it on to the provider's driver."""
 
     async def send(self, turn: Turn) -> None:
         """Starts a turn, after any that are under way. A process takes each id only once.
 
         If `batches` runs out before the turn's `TurnStart`, it was not taken.
         """
+        self.command(turn)
 
     async def interrupt(self) -> None:
         """Ends the turn that is under way, if there is one."""
+        self.command(Interrupt())
 
     async def answer(self, answer: Answer) -> None:
         """The first answer counts, and gives a `QuestionEnd`. Later ones do nothing."""
+        self.command(answer)
 
+    @abstractmethod
     async def stop(self, *, at_once: bool = False) -> None:
         """Ends the process; `batches` then runs out. Opening it again resumes the conversation.
 
         The process has a few seconds to save its work, unless it must end `at_once`.
         """
 
+    @abstractmethod
     async def detach(self) -> None:
         """Lets go, and leaves the process running."""
 

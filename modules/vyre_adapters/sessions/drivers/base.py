@@ -15,7 +15,7 @@ from msgspec import Struct
 from vyre_adapters.sessions import frames
 from vyre_adapters.sessions.drivers.fields import Json, number
 from vyre_adapters.sessions.frames import Cause, Frame, Outcome, Prompt, ToolKind
-from vyre_adapters.sessions.interface import Answer, Turn
+from vyre_adapters.sessions.interface import Answer, Command, Interrupt, Stop, Turn
 from vyre_adapters.untrusted_json import parse_untrusted
 from vyre_kernel.contract import VyreError
 
@@ -34,17 +34,6 @@ _CAUSES: tuple[tuple[Cause, str, str], ...] = (
     ("key", r"\b401\b|authenticat|unauthorized", "The provider rejected the key."),
     ("rate_limit", r"\b429\b|rate.?limit|usage.?limit", "A rate or usage limit was reached."),
 )
-
-
-class Interrupt(Struct, tag="interrupt"):
-    pass
-
-
-class Stop(Struct, tag="stop"):
-    stalled: bool = False
-
-
-Command = Turn | Answer | Interrupt | Stop
 
 
 class Asked(Struct):
