@@ -28,7 +28,7 @@ class History:
     messages: list[ModelMessage] = field(default_factory=list)
     budget: int = limits.WINDOW_TOKENS  # Less, once a model has refused a prompt as too long.
     start: int = 0  # Of the last window.
-    sighted: int = 0  # The model has refused the images in the messages before this one.
+    images_from: int = 0  # The model has refused the images in the messages before this one.
 
     @classmethod
     def create(cls, path: Path) -> "History":

@@ -10,6 +10,7 @@ RETRY_SECONDS = 30  # A provider that asks for a longer wait is not tried again.
 SILENCE_SECONDS = 600  # Models think for minutes, and a restarting daemon takes up to two.
 
 WINDOW_TOKENS = 150_000  # More costs much, and helps little.
+WINDOW_PERCENT = 60  # Of the model's context. The rest is for instructions, tools and the reply.
 IMAGE_TOKENS = 1600
 IMAGE_BYTES_PER_TOKEN = 128  # So that a window of images stays under a prompt's 32 MB.
 

@@ -3,7 +3,9 @@
 import asyncio
 import re
 import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request_stream
@@ -59,29 +61,32 @@ class Replies:
         offer = ModelRequestParameters(
             function_tools=tools, instruction_parts=[InstructionPart(instructions)]
         )
-        budget, sighted = history.budget, history.sighted
+        budget, images_from = history.budget, history.images_from
         while True:
             model = (self.fallen_back and self.models.fallback) or self.models.chosen
-            room = min(budget, (model.context_window or 2 * budget) * 3 // 5)
+            room = budget
+            if model.context_window:
+                room = min(budget, model.context_window * limits.WINDOW_PERCENT // 100)
             messages = history.messages.copy()
-            messages[:sighted] = map(window.without_images, messages[:sighted])
+            messages[:images_from] = map(window.without_images, messages[:images_from])
             start = window.start_of(messages, room)
             sent = window.window(messages, start)
+            request = partial(self._stream, model, sent, offer, history if aloud else None)
             try:
-                reply = await self._persist(model, sent, offer, history if aloud else None)
+                reply = await self._persist(request)
             except errors.ModelAPIError as error:
                 if _is_too_long(error):
                     budget = _smaller(messages, start)
                 elif _may_be_an_image(error, sent):
-                    sighted = len(messages)
+                    images_from = len(messages)
                 else:
                     await self._recover(model, error)
             else:
                 if aloud and start > history.start:
                     await self.chat.notice("The oldest messages are left out, to make room.")
-                if aloud and sighted > history.sighted:
+                if aloud and images_from > history.images_from:
                     await self.chat.notice("The model refused an image, and answers without any.")
-                history.budget, history.start, history.sighted = budget, start, sighted
+                history.budget, history.start, history.images_from = budget, start, images_from
                 return reply
 
     async def _recover(self, model: Model, error: errors.ModelAPIError) -> None:
@@ -98,23 +103,17 @@ class Replies:
             taking_over = f"The fallback model, {fallback.model_name}, takes over for this turn."
             await self.chat.notice(f"{taking_over} {_worded(error)}")
 
-    async def _persist(
-        self,
-        model: Model,
-        sent: list[ModelMessage],
-        offer: ModelRequestParameters,
-        heard: History | None,
-    ) -> ModelResponse:
+    async def _persist(self, request: Callable[[], Awaitable[ModelResponse]]) -> ModelResponse:
         for attempt in range(limits.ATTEMPTS - 1):
             try:
-                return await self._stream(model, sent, offer, heard)
+                return await request()
             except _PASSING as error:
                 wait = 2**attempt / 2 if error.retry_after is None else error.retry_after
                 if wait > limits.RETRY_SECONDS:
                     raise
                 await self.chat.notice(f"Trying again. {_worded(error)}")
                 await asyncio.sleep(wait)
-        return await self._stream(model, sent, offer, heard)
+        return await request()
 
     async def _stream(
         self,
@@ -142,7 +141,8 @@ class Replies:
         passage = secrets.token_hex(4)
         async for event in stream:
             if aloud and (words := _words(event)):
-                await self.chat.say(words[0], words[1], f"{passage}-{words[2]}")
+                voice, text, part = words
+                await self.chat.say(voice, text, f"{passage}-{part}")
         reply = stream.get()
         told = (reply.provider_details or {}).get("finish_reason")
         if not told and reply.finish_reason in (None, "stop"):  # That can be the library's guess.

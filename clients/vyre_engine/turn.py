@@ -74,7 +74,8 @@ class Turn:
             if not reply.tool_calls:
                 return reply
             step = await self._call_all(reply.tool_calls, tools, history)
-            last, repeats = step, repeats + 1 if step == last else 1
+            repeats = repeats + 1 if step == last else 1
+            last = step
             if repeats == limits.REPEATS:
                 raise Trouble(
                     f"The turn was stopped: the model called {reply.tool_calls[0].tool_name}"

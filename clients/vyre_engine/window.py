@@ -78,8 +78,9 @@ def _is_result(message: ModelMessage) -> bool:
 
 
 def start_of(messages: Sequence[ModelMessage], budget: int) -> int:
+    # For each message: the tokens before it, and the index of the prompt that began its turn.
     before = [0, *accumulate(map(tokens, messages))]
-    turns = list(accumulate((n * _is_prompt(one) for n, one in enumerate(messages)), max))
+    turns = list(accumulate((n if _is_prompt(one) else 0 for n, one in enumerate(messages)), max))
     starts = [index for index, message in enumerate(messages) if not _is_result(message)]
 
     def size(start: int, end: int) -> int:

@@ -18,14 +18,16 @@ from vyre_kit.trial import Trial
 _SECONDS = 30  # As long as the daemon waits for an import and a start.
 
 
-def _run(verb: str, first: str, second: str, home: Path) -> JsonObject:
+def _run(words: list[str], home: Path) -> JsonObject:
     with Trial(home, ()) as trial:
-        if verb == "check":
-            return asdict(check(Project(Path(first)), trial, write=second == "write"))
-        source = scaffold(first, Path(second), trial)
-        if faults := check(Project(Path(second)), trial, write=True).faults:
-            return {"error": faults[0]}
-        return {"folder": second, "source": source}
+        match words:
+            case ["check", folder, mode]:
+                return asdict(check(Project(Path(folder)), trial, write=mode == "write"))
+            case ["new", name, folder]:
+                source = scaffold(name, Path(folder), trial)
+                faults = check(Project(Path(folder)), trial, write=True).faults
+                return {"error": faults[0]} if faults else {"folder": folder, "source": source}
+    return {"error": "Usage: check FOLDER write|compare, or new NAME FOLDER"}
 
 
 def main() -> None:
@@ -43,9 +45,8 @@ def main() -> None:
     timer = threading.Timer(_SECONDS, finish, [{"error": hung}])
     timer.daemon = True
     timer.start()
-    verb, first, second = sys.argv[1:]
     try:
-        finish(_run(verb, first, second, Path(scratch.name, "home")))
+        finish(_run(sys.argv[1:], Path(scratch.name, "home")))
     except (VyreError, OSError) as error:
         finish({"error": str(error)})
     except Exception as error:

@@ -80,7 +80,10 @@ class Search(Arguments):
 async def _search(args: Search) -> str:
     options = ["-rnHIP", f"--include={args.glob}"]
     options += [f"--exclude-dir={name}" for name in (".git", ".venv", "node_modules")]
-    options += ["-i"] * args.ignore_case + ["-l"] * args.names_only
+    if args.ignore_case:
+        options.append("--ignore-case")
+    if args.names_only:
+        options.append("--files-with-matches")
     code, output = await execute("grep", *options, "-e", args.pattern, "--", args.path)
     if code not in (0, 1):
         raise Failed(output)
