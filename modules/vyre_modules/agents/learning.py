@@ -23,6 +23,7 @@ from vyre_kernel.contract import (
     new_id,
 )
 from vyre_modules.agents import manage, roster
+from vyre_modules.agents.configuring import Configuration, Wishes, configure
 from vyre_modules.agents.manifest import ITSELF, module
 from vyre_modules.agents.roster import Agent, OneAgent
 
@@ -173,18 +174,18 @@ async def _its_agent(call: Call, args: OneProposal) -> Sequence[Need]:
     return [(await _find(call, args))[1].need(call.tool.kind)]
 
 
-async def _prepare_accept(call: Call, args: OneProposal) -> manage.Configuration:
+async def _prepare_accept(call: Call, args: OneProposal) -> Configuration:
     row, agent = await _find(call, args)
-    wishes = manage.Wishes(instructions=row["instructions"])
+    wishes = Wishes(instructions=row["instructions"])
     title = f"Accept the instructions that @{agent.name} proposes for itself"
-    content = await manage.configure(call, wishes, agent.name, agent)
+    content = await configure(call, wishes, agent.name, agent)
     return content.model_copy(update={"title": title, "proposal": row["id"], "why": row["why"]})
 
 
 @module.tool(
     kind=Kind.ADMIN, resource="agents", needs=_its_agent, prepare=_prepare_accept, card="agent"
 )
-async def accept(call: Call, content: manage.Configuration) -> JsonObject:
+async def accept(call: Call, content: Configuration) -> JsonObject:
     """Make the instructions that an agent proposed its next version."""
     return await manage.save(call, content)
 

@@ -51,6 +51,14 @@ async def row_of(work: ModuleWork, task: str) -> Row:
     return row
 
 
+async def update(work: ModuleWork, table: str, row: Row, columns: dict[str, object]) -> Row:
+    settings = ", ".join(f"{name} = ?" for name in columns)
+    (changed,) = await work.db.execute(
+        f"UPDATE {table} SET {settings} WHERE id = ? RETURNING *", *columns.values(), row["id"]
+    )
+    return changed
+
+
 async def own_run(call: Call) -> Row | None:
     """The run whose session is calling."""
     if (session := call.chain.last("session")) is None:

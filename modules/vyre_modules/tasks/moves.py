@@ -40,9 +40,7 @@ async def hand_over(work: ModuleWork, task: Row) -> None:
     chain = from_json(task["chain"])
     people = {"open": task["assignee"], "checking": task["checker"], "stuck": chain[0]}
     holder = task["assignee"] if task["state"] == "working" else people.get(task["state"])
-    (task,) = await work.db.execute(
-        "UPDATE tasks SET holder = ? WHERE id = ? RETURNING *", holder, task["id"]
-    )
+    task = await access.update(work, "tasks", task, {"holder": holder})
     for person in access.people_of(work, [*chain, task["assignee"], task["checker"]]):
         await work.db.execute("INSERT OR IGNORE INTO task_people VALUES (?, ?)", task["id"], person)
     if holder is None or task["state"] == "working":
@@ -63,10 +61,7 @@ async def move(
     if how != "started" and (run := await runs.holding(work, task["id"])):
         await runs.end(work, run, runs.LOST)
     columns |= {"state": state, "updated": work.now, "reason": told.get("reason")}
-    settings = ", ".join(f"{name} = ?" for name in columns)
-    (task,) = await work.db.execute(
-        f"UPDATE tasks SET {settings} WHERE id = ? RETURNING *", *columns.values(), task["id"]
-    )
+    task = await access.update(work, "tasks", task, columns)
     await hand_over(work, task)
     await record(work, task, how, told)
     if how in ("done", "cancelled", "reopened"):

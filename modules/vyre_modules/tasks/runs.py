@@ -19,14 +19,13 @@ from vyre_kernel.contract import (
 from vyre_modules.tasks import access, bounds, signals
 
 LOST = "lost"  # The outcome of a run whose lease was taken. Nobody builds on its work.
+EARLIER_WORK = f"""SELECT * FROM task_runs WHERE task = ? AND NOT checks AND thread NOT NULL
+                   AND outcome != '{LOST}' ORDER BY lease DESC"""
 _TAKES_TURNS = "role:takes-turns"
 
 
 async def change(work: ModuleWork, run: Row, **columns: object) -> Row:
-    settings = ", ".join(f"{name} = ?" for name in columns)
-    (changed,) = await work.db.execute(
-        f"UPDATE task_runs SET {settings} WHERE id = ? RETURNING *", *columns.values(), run["id"]
-    )
+    changed = await access.update(work, "task_runs", run, columns)
     await signals.changed(work, run["task"])
     return changed
 

@@ -17,7 +17,7 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.threads import access, chats, questions, seats, sharing, talk
 from vyre_modules.threads.access import OneThread, Words, the_thread
-from vyre_modules.threads.manifest import TAKES_TURNS, module
+from vyre_modules.threads.manifest import module
 
 Links = Annotated[list[Id], Field(min_length=1, max_length=30)]
 
@@ -51,8 +51,8 @@ async def _asker(call: Call, thread: str, given: list[str] | None, *others: str)
             continue
         if found.kind == "person":
             await sharing.let_in(call, thread, link, writes=True)
-        elif found.kind != "session" and TAKES_TURNS not in found.roles:
-            await identity.save(call, found._replace(roles=(*found.roles, TAKES_TURNS)))
+        elif found.kind != "session":
+            await seats.let_take_turns(call, found)
     return given or own
 
 

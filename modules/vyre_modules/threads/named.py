@@ -4,7 +4,6 @@ from typing import TypeVar
 
 from vyre_kernel.contract import Call, Chain, Id, Identity, Invalid, JsonObject, Row, Toolbox
 from vyre_modules.threads import journal, seats
-from vyre_modules.threads.manifest import TAKES_TURNS
 
 _LOOKED_UP = 20  # Of a message's mentions. A pasted text may have thousands.
 
@@ -49,9 +48,7 @@ async def seat(
     call: Call, thread: Row, wanted: Choice, engine: JsonObject, agent: Chain | None
 ) -> Row:
     if agent:
-        known = call.use(Identity).principals[agent.asker]
-        if TAKES_TURNS not in known.roles:
-            await call.use(Identity).save(call, known._replace(roles=(*known.roles, TAKES_TURNS)))
+        await seats.let_take_turns(call, call.use(Identity).principals[agent.asker])
     return await seats.add(call, thread, wanted, engine, agent)
 
 

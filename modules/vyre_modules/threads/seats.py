@@ -118,6 +118,11 @@ async def open_session(
     return session
 
 
+async def let_take_turns(call: Call, agent: Principal) -> None:
+    if TAKES_TURNS not in agent.roles:
+        await call.use(Identity).save(call, agent._replace(roles=(*agent.roles, TAKES_TURNS)))
+
+
 def link_of(session: str) -> str:
     return f"session:{session}"
 

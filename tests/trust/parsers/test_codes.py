@@ -20,7 +20,7 @@ from vyre_kernel.flows.signatures import is_signed
 from vyre_kernel.kinds import Kind
 from vyre_kernel.shapes import Route
 from vyre_kernel.vault import Vault
-from vyre_modules.team.pairing import Offering, Offers
+from vyre_modules.team.offers import Offering, Offers
 
 VALUES = {"a": "{{vault:b}}", "b": r"\1 \g<0> }}"}
 PARTS = ("{{vault:", "{{vault:a}}", "{{vault:b}}", "}}", "{", "}", "a", "b", ".", " ", "é", "\n")
