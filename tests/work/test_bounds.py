@@ -102,7 +102,7 @@ def test_an_answer_that_comes_before_the_turn_has_ended_is_not_lost(workshop):
 
 def test_a_job_that_ends_leaves_no_denial_in_the_log(workshop):
     owner, before = workshop.owner, workshop.owner.events("call.denied")
-    owner.do("agents.add", name="plain", provider="vyre")
+    owner.do("agents.add", name="plain", provider="claude")
     workshop.models.doing("Quiet", *finish())
     workshop.models.doing("Dropped", pause := Pause())
 
