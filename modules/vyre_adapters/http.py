@@ -19,7 +19,6 @@ from vyre_kernel.contract import (
     ModuleWork,
     Permit,
     Refused,
-    Scrubber,
     Upstream,
     VyreError,
     limits,
@@ -69,29 +68,12 @@ class Response(NamedTuple):
         raw = bytearray()
         async for chunk in self.chunks:
             raw += chunk
-            _bound(raw, most_bytes)
+            if len(raw) > most_bytes:
+                raise Upstream(f"The reply is larger than the limit of {most_bytes:,} bytes.")
         return bytes(raw)
 
     async def text(self) -> str:
         return decode_as(await self.read(), self.charset or "utf-8-sig")
-
-    async def scrubbed(self, scrubber: Scrubber) -> AsyncIterator[bytes]:
-        """A stream of text, in whole lines, so that no secret is split between two pieces."""
-        pending = bytearray()
-        async for chunk in self.chunks:
-            lines, end, rest = chunk.rpartition(b"\n")
-            if end:
-                yield scrubber.text((pending + lines + end).decode(errors="replace")).encode()
-                pending.clear()
-            pending += rest
-            _bound(pending, limits.BODY_BYTES)
-        if pending:
-            yield scrubber.text(pending.decode(errors="replace")).encode()
-
-
-def _bound(raw: bytearray, most_bytes: int) -> None:
-    if len(raw) > most_bytes:
-        raise Upstream(f"The reply is larger than the limit of {most_bytes:,} bytes.")
 
 
 class HttpClient:
@@ -130,7 +112,10 @@ class HttpClient:
         url = permit.fill(login.url) or url
         permit.use(*destination_of(url))
         return self._pool(permit).send(
-            *(method, url, sent, body),
+            method,
+            url,
+            sent,
+            body,
             authority=login.authority,
             decompress=decompress,
             seconds=seconds,

@@ -104,16 +104,15 @@ def test_a_silent_imap_server_is_given_up_on():
             asyncio.run(imap.run(allowed, server, ("a", "b"), imap.Mailbox.folders, seconds=0.1))
 
 
-def test_a_stream_is_scrubbed_across_chunks_and_only_a_login_is_filled(service):
+def test_a_reply_is_scrubbed_across_chunks_and_only_a_login_is_filled(service):
     service.answer = lambda request: (200, iter([b"one\nkey a-sec", b"ret-value\nend"]))
 
     async def work(client):
         allowed = permit(service.port, "127.0.0.1")
         login, headers = Login({"x-api-key": "{{vault:key}}"}), {"X-Note": "{{vault:key}}"}
-        async with client.stream(allowed, "GET", service.url, headers=headers, login=login) as got:
-            return b"".join([piece async for piece in got.scrubbed(allowed.scrubber)])
+        return await client.request(allowed, "GET", service.url, headers=headers, login=login)
 
-    assert with_client(work) == b"one\nkey {{vault:key}}\nend"
+    assert with_client(work)["body"] == "one\nkey {{vault:key}}\nend"
     sent = service.requests[0].headers
     assert (sent["X-Api-Key"], sent["X-Note"]) == (SECRET, "{{vault:key}}")
 
