@@ -79,3 +79,4 @@ from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, paged, t
 from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, NewVersion, Vault
 from vyre_kernel.visibility import Rows, Where
 from vyre_kernel.vitals import Figure, Tally, Vitals
+from vyre_proof.unseen import spelled_out

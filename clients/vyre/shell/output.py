@@ -5,7 +5,6 @@ Answers go to standard output; remarks, progress and errors to standard error.
 
 import io
 import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from typing import NoReturn
 import typer
 
 from vyre.errors import VyreError
+from vyre_proof import unseen
 
 
 class _Mode:
@@ -26,23 +26,9 @@ class _Mode:
 
 mode = _Mode()
 
-_UNUSUAL = re.compile(r"[^ -~]")
-_UNUSUAL_IN_JSON = re.compile(r"[^ -~\n]")
-# Python calls these printable, yet they draw nothing: joiners, fillers and variation selectors.
-_BLANK = re.compile(
-    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
-    r"\U000e0100-\U000e01ef]"
-)
 _NARROWEST_COLUMN = 12
 
-
-def _is_hidden(character: str) -> bool:
-    return not character.isprintable() or bool(_BLANK.match(character))
-
-
-def visible(text: str) -> str:
-    """One line, with each control or invisible character spelled out, as in <U+001B>."""
-    return _UNUSUAL.sub(lambda m: f"<U+{ord(m[0]):04X}>" if _is_hidden(m[0]) else m[0], text)
+visible = unseen.spelled_out
 
 
 def at_terminal() -> bool:
@@ -78,9 +64,7 @@ def fail(message: str) -> NoReturn:
 def print_json(value: object, *, one_line: bool = False) -> None:
     indent = 2 if sys.stdout.isatty() and not one_line else None
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    text = _UNUSUAL_IN_JSON.sub(
-        lambda m: json.dumps(m[0])[1:-1] if _is_hidden(m[0]) else m[0], text
-    )
+    text = unseen.replaced(text, lambda hidden: json.dumps(hidden)[1:-1])
     mode.answered = True
     sys.stdout.buffer.write(text.encode() + b"\n")
     sys.stdout.buffer.flush()

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 
+from vyre_kernel.contract import spelled_out
+
 Parts = Mapping[str, Sequence[Mapping[str, object]]]
 
 # Also after a semicolon or a tab, where a spreadsheet set to another locale begins a new cell.
@@ -14,9 +16,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~!#$]|:(?=//)|(?<=www)\.")
 
 def _text(value: object) -> str:
     """One line, with what cannot be seen spelled out."""
-    text = "" if value is None else str(value)
-    if not text.isprintable():
-        text = "".join(one if one.isprintable() else f"<U+{ord(one):04X}>" for one in text)
+    text = "" if value is None else spelled_out(str(value))
     return _FORMULA.sub(r"\1'", text)
 
 
