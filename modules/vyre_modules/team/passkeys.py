@@ -11,6 +11,7 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Entrance,
+    Id,
     JsonObject,
     Kind,
     NotFound,
@@ -19,7 +20,7 @@ from vyre_kernel.contract import (
     iso_time,
     limits,
 )
-from vyre_modules.team.manifest import ME, Code, Id, module
+from vyre_modules.team.manifest import ME, Code, module
 from vyre_modules.team.roster import Roster, role_of
 
 MINUTES = 15
