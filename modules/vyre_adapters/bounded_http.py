@@ -149,9 +149,11 @@ class PacedProtocol(BoundedProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        if not self.pipeline:
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():  # Uvicorn would make a timer for each request.
+            self.flow.resume_reading()
             self._for_head.set(self.timeout_keep_alive + HEAD_SECONDS)
-        super().on_response_complete()
 
     def pause_writing(self) -> None:
         self._for_reader.set(UNREAD_SECONDS)
