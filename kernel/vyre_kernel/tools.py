@@ -64,9 +64,14 @@ class ModelInput:
     def _adapter(self) -> TypeAdapter[Args]:
         return TypeAdapter(self._annotation)
 
+    @cached_property
+    def _validate(self) -> Callable[[JsonObject], Args]:
+        """Pydantic's core, as in `record`. Its wrappers take longer than the work."""
+        return self._adapter.validator.validate_python
+
     def parse(self, arguments: JsonObject) -> Args:
         try:
-            return self._adapter.validate_python(arguments)
+            return self._validate(arguments)
         except ValidationError as error:
             raise invalid(error) from None
 
@@ -74,7 +79,8 @@ class ModelInput:
         return {**self._adapter.json_schema(), "type": "object"}
 
     def record(self, parsed: Args) -> JsonObject:
-        return parsed.model_dump(mode="json", exclude_unset=True)
+        dump: Callable[..., JsonObject] = parsed.__pydantic_serializer__.to_python
+        return dump(parsed, mode="json", exclude_unset=True)
 
 
 @dataclass(frozen=True, kw_only=True)

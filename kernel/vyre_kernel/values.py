@@ -21,7 +21,7 @@ def new_id(prefix: str) -> str:
 
 
 def new_decision() -> str:
-    """Begins with the time, so that the log's index of decisions grows at its end."""
+    """Begins with the time, so that the log's table of decisions grows at its end."""
     return f"d_{wall_clock():011x}{os.urandom(8).hex()}"
 
 
