@@ -31,10 +31,9 @@ from vyre_modules.connections.directory import (
     own_events,
     page_of,
 )
-from vyre_modules.connections.listing import Named
-from vyre_modules.connections.manifest import module
-from vyre_modules.connections.oauth import OWN, own_account
-from vyre_modules.connections.settings import Short
+from vyre_modules.connections.manifest import OWN, module
+from vyre_modules.connections.oauth_sign_in import own_account
+from vyre_modules.connections.settings import Named, Short
 from vyre_modules.connections.web_settings import oauth_of
 
 

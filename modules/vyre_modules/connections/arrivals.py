@@ -23,9 +23,9 @@ from vyre_modules.connections.directory import (
     account_of,
     own_events,
 )
-from vyre_modules.connections.listing import Named
 from vyre_modules.connections.mail_settings import SmtpSettings
 from vyre_modules.connections.manifest import module
+from vyre_modules.connections.settings import Named
 
 if TYPE_CHECKING:
     from vyre_adapters.imap import Mailbox
@@ -58,14 +58,18 @@ async def await_mail(call: Call, args: Named) -> JsonObject:
         if known is None or known["validity"] != place.validity:
             return {"place": list(place), "messages": []}
         first = known["next"]
-        # A range that ends in * always holds the newest message, however old.
-        while not (new := [uid for uid in mailbox.search([("UID", f"{first}:*")]) if uid >= first]):
+        while not (new := _from(mailbox, first)[:_AT_ONCE]):
             if not mailbox.await_mail():
                 return {"place": [place.validity, first], "messages": []}
-        told = [received.overview(one, place.validity) for one in mailbox.fetch(new[:_AT_ONCE])]
-        return {"place": [place.validity, new[:_AT_ONCE][-1] + 1], "messages": told}
+        told = [received.overview(one, place.validity) for one in mailbox.fetch(new)]
+        return {"place": [place.validity, new[-1] + 1], "messages": told}
 
     return await reading.in_mailbox(call, connection, work, waiting=IDLE_SECONDS)
+
+
+def _from(mailbox: "Mailbox", first: int) -> list[int]:
+    """A range that ends in * always holds the newest message, however old."""
+    return [uid for uid in mailbox.search([("UID", f"{first}:*")]) if uid >= first]
 
 
 class Watchers:

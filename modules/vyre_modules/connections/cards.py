@@ -42,10 +42,11 @@ def _money(declared: Amount, arguments: JsonObject) -> tuple[str | None, str | N
     code = str(named or declared.currency or "").upper()
     decimals = declared.decimals.get(code, _iso_decimals(code))
     if decimals is None and declared.units == "minor":
-        return f"{number:f} in the smallest unit {code[:20]}".strip(), (
+        note = (
             f"That is {number.scaleb(-2):,.2f} in a currency with cents, such as USD or EUR,"
             f" and {number:,f} in one without, such as JPY."
         )
+        return f"{number:f} in the smallest unit {code[:20]}".strip(), note
     if decimals is None:
         return f"{number:,f} {code[:20]}".strip(), None
     if declared.units == "minor":

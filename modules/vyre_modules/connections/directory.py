@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -23,6 +23,8 @@ from vyre_kernel.contract import (
 )
 from vyre_modules.connections.settings import MAIN, Settings
 from vyre_modules.connections.web_settings import ACCESS, REFRESH
+
+S = TypeVar("S", bound=Settings)
 
 
 class Version(Args):
@@ -153,6 +155,11 @@ def account_of(call: Call, connection: Connection) -> Account:
             f" Link yours first, at {page_of(call, connection)}"
         )
     return account
+
+
+def as_linked(call: Call, connection: Connection, settings: S) -> S:
+    """The connection's `settings`, completed with what was said of the caller's account."""
+    return settings.for_account(account_of(call, connection).details)
 
 
 def route_to(call: Call, connection: Connection) -> Route:

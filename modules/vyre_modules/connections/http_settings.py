@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from vyre_kernel.contract import Args, JsonObject, Line
+from vyre_modules.connections.settings import OperationKind, OperationName
 from vyre_modules.connections.web_settings import HeaderName, Url, WebSettings, without_query
 
 PARAMETER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_.-]*)\}")
@@ -66,7 +67,7 @@ class Card(Args):
 
 
 class Operation(Args):
-    kind: Literal["read", "draft", "change", "send", "spend", "delete"]
+    kind: OperationKind
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
     path: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_path)]
     description: Annotated[str, Field(max_length=2000)] | None = None
@@ -88,9 +89,6 @@ class Operation(Args):
         if self.kind == "read" and self.method not in ("GET", "POST"):
             raise ValueError(f"kind: a {self.method} is not a read")
         return self
-
-
-OperationName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,47}$")]
 
 
 class HttpSettings(WebSettings):

@@ -12,7 +12,7 @@ from vyre_modules.connections.catalogue import TYPES
 from vyre_modules.connections.directory import Connection, Directory
 from vyre_modules.connections.mail_settings import MailboxSettings, SmtpSettings
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.settings import Name
+from vyre_modules.connections.settings import Named
 from vyre_modules.connections.web_settings import oauth_of
 
 
@@ -113,10 +113,6 @@ async def list_(call: Call, args: Args) -> Connections:
         if tools or call.may(Need(Kind.ADMIN, connection.resource)):
             views.append(_view(call, connection, tools, shares[connection.resource]))
     return {"connections": views}
-
-
-class Named(Args):
-    name: Name
 
 
 async def _the_connection(call: Call, args: Named) -> Sequence[Need]:

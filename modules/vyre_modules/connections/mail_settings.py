@@ -96,7 +96,11 @@ class SmtpSettings(SmtpServer, Settings):
     def endpoints(self) -> dict[str, Endpoint]:
         secrets = named_in(self.username, self.password)
         servers = {MAIN: self, IMAP: self.imap}
-        return {name: Endpoint(s.host, s.port, secrets) for name, s in servers.items() if s}
+        return {
+            name: Endpoint(server.host, server.port, secrets)
+            for name, server in servers.items()
+            if server
+        }
 
     def asks(self) -> tuple[str, ...]:
         if self.accounts == "shared":

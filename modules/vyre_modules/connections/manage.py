@@ -31,12 +31,11 @@ from vyre_modules.connections.catalogue import (
     tools_of,
 )
 from vyre_modules.connections.directory import Account, Connection, Directory, Version, page_of
-from vyre_modules.connections.listing import Named
 from vyre_modules.connections.mail_settings import SmtpSettings
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.mcp_sandbox import check_folders
 from vyre_modules.connections.mcp_settings import McpSettings
-from vyre_modules.connections.settings import Settings
+from vyre_modules.connections.settings import Named, Settings
 from vyre_modules.connections.web_settings import oauth_of
 
 # Kept for Vyre's own tools, so that no upgrade collides with a connection.
@@ -105,9 +104,8 @@ def _check_tools(call: Call, connection: Connection, known: Connection | None) -
     name, toolbox, tools = connection.settings.name, call.use(Toolbox), tools_of(connection)
     replaced = tools_of(known) if known else []
     may_have_tools = tools or connection.settings.family == "mcp"
-    if name in _PAGES or (
-        may_have_tools and (name in RESERVED or len(toolbox.group(name)) > len(replaced))
-    ):
+    group_is_taken = name in RESERVED or len(toolbox.group(name)) > len(replaced)
+    if name in _PAGES or (may_have_tools and group_is_taken):
         raise Conflict(f"name: {name} is kept for Vyre's own use. Choose another.")
     for tool in tools:
         try:
@@ -154,7 +152,8 @@ async def add(call: Call, content: Addition) -> JsonObject:
     """Add a destination that agents may ask to use, or change the one of that name."""
     pinned, settings = content.connection, content.settings
     stored = await call.db.row("SELECT id, version FROM connections WHERE name = ?", pinned.name)
-    if (tuple(stored) if stored else (pinned.id, 0)) != (pinned.id, pinned.version - 1):
+    present = tuple(stored) if stored else (pinned.id, 0)
+    if present != (pinned.id, pinned.version - 1):
         raise Conflict(f"The connection {pinned.name} has changed. Revise the request.")
     connection = Connection(pinned.id, pinned.version, settings, content.offer_to_new_agents)
     known, tools = call.use(Directory).by_name.get(pinned.name), tools_of(connection)
@@ -188,8 +187,9 @@ async def _settle_accounts(
     directory, settings = call.use(Directory), connection.settings
     accounts = directory.accounts_of(connection)
     if known and not _same_login(connection, known):
-        while accounts:
-            await directory.erase(call, accounts.pop().id, keep=channels)
+        for account in accounts:
+            await directory.erase(call, account.id, keep=channels)
+        accounts = []
     if connection.personal:
         return
     if not (isinstance(settings, SmtpSettings) and settings.imap and settings.imap.watch):

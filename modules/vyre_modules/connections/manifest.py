@@ -14,6 +14,8 @@ from vyre_kernel.contract import (
     roles,
 )
 
+OWN = "accounts/own"
+
 module = Module(
     "connections",
     services={About, Access, Egress, Gateway, Identity, Toolbox, ToolLists, Vault},
@@ -48,6 +50,4 @@ module = Module(
 module.allow([roles.MEMBER, roles.GUEST], [Kind.READ], "connections/list")
 module.allow([roles.MEMBER], [Kind.SEND], "connections/mail/c_mailbox")
 # Each tool under it also needs the connection, and touches only the caller's own account.
-module.allow(
-    [roles.MEMBER, roles.GUEST], [Kind.READ, Kind.DRAFT, Kind.WRITE, Kind.ADMIN], "accounts/own"
-)
+module.allow([roles.MEMBER, roles.GUEST], [Kind.READ, Kind.DRAFT, Kind.WRITE, Kind.ADMIN], OWN)

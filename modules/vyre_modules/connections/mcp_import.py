@@ -30,8 +30,8 @@ _TEXT = r'"(?:[^"\\]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_TEXT})|//[^\n\r]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_TEXT})|,(?=\s*+[\]}}])", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{(?:env:|input:)?([\w.-]{1,64})(?::-([^}]{0,500}))?\}")
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=.-][\w+/=.-]{23,}")
-_BEYOND = ("envFile", "headersHelper")
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=.-][\w+/=.-]{23,}")
+_FROM_ELSEWHERE = ("envFile", "headersHelper")
 
 
 class File(Args):
@@ -79,8 +79,8 @@ class _Entry:
             raise Invalid("it is not a JSON object")
         if given.get("type") in ("sse", "ws"):
             raise Invalid("its transport is not streamable HTTP; ask for the server's /mcp address")
-        if beyond := [name for name in _BEYOND if name in given]:
-            raise Invalid(f"{beyond[0]}: Vyre reads only this file, so write the values in it")
+        if elsewhere := [name for name in _FROM_ELSEWHERE if name in given]:
+            raise Invalid(f"{elsewhere[0]}: Vyre reads only this file, so write the values in it")
         settings: JsonObject = {"name": self._name, "type": "mcp"}
         for field in ("url", "command"):
             if field in given:
@@ -90,7 +90,11 @@ class _Entry:
         settings["args"] = args
         for field in ("env", "headers"):
             if isinstance(pairs := given.get(field) or {}, dict):
-                pairs = {k: self._kept(field, k, v) for k, v in pairs.items() if v is not None}
+                pairs = {
+                    name: self._vaulted(field, name, value)
+                    for name, value in pairs.items()
+                    if value is not None
+                }
             settings[field] = pairs
         return settings
 
@@ -102,7 +106,7 @@ class _Entry:
 
         return _VARIABLE.sub(default, _text(value))
 
-    def _kept(self, field: str, name: str, value: object) -> str:
+    def _vaulted(self, field: str, name: str, value: object) -> str:
         """A variable or a header, with a placeholder for whatever in it may be secret."""
         text = _VARIABLE.sub(self._fill, _text(value))
         if _VARIABLE.search(text):
@@ -110,10 +114,11 @@ class _Entry:
         scheme = re.match(r"(Bearer|Basic|Token) +", text, re.I) if field == "headers" else None
         lead = scheme[0] if scheme else ""
         asked = any(given in text for given in self._values.values())
-        if not (asked or scheme or is_credential(name, text) or _RANDOM.fullmatch(text)):
+        if not (asked or scheme or is_credential(name, text) or _LOOKS_RANDOM.fullmatch(text)):
             return text
         stored = f"{self._name}-{re.sub('[^a-z0-9_-]', '-', name.lower())}"[:60]
-        stored += f"-{len(self.secrets)}" if stored in self.secrets else ""
+        if stored in self.secrets:
+            stored += f"-{len(self.secrets)}"
         self.secrets[stored] = text.removeprefix(lead)
         return lead + placeholder(stored)
 
@@ -150,7 +155,8 @@ async def read_mcp(call: Call, args: File) -> JsonObject:
     found = []
     for server, given in _servers(args.text).items():
         name = _name_for(server)
-        entry, view = _Entry(name, {}), dict[str, object](server=server, name=name, problem=None)
+        entry = _Entry(name, {})
+        view: JsonObject = {"server": server, "name": name, "problem": None}
         try:
             new = _checked({**entry.settings(given), "secrets": entry.secrets})
             view |= {"url": new.url, "command": new.command, "args": new.args}
@@ -173,8 +179,7 @@ class Chosen(File):
 async def _prepare_import(call: Call, args: Chosen) -> manage.Addition:
     if (given := _servers(args.text).get(args.server)) is None:
         raise Invalid(f"server: the file has none named {args.server[:60]}")
-    values = dict(args.values)
-    entry = _Entry(args.name or _name_for(args.server), values)
+    entry = _Entry(args.name or _name_for(args.server), args.values)
     settings = entry.settings(given)
     if entry.lacking:
         raise Invalid(f"values: give {entry.lacking[0]}, which the file leaves open")

@@ -41,10 +41,9 @@ class Link:
         self.version, self.details = connection.version, account.details
         self.offered: dict[str, Offered] = {}
         self.has_listed = False
-        self.looked: int | None = None
-        self.dialled: list[
-            Socket
-        ] = []  # From `connections.tunnel`, which has no way to return one.
+        self.looked: int | None = None  # When its tools were last compared with the pins.
+        # From `connections.tunnel`, since a tool's result cannot hold a socket.
+        self.dialled: list[Socket] = []
         self._name, self._gateway = connection.settings.name, call.use(Gateway)
         self._chain = call.chain  # The latest caller, for whom the server reaches its hosts.
         self._looking: asyncio.Task[VyreError | None] | None = None

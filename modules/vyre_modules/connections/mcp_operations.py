@@ -1,7 +1,6 @@
 """Turns each declared operation of an MCP connection into a tool."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from vyre_adapters.mcp_client import Declined, Failed, Unauthorized
 from vyre_kernel.contract import (
@@ -10,7 +9,6 @@ from vyre_kernel.contract import (
     Conflict,
     Content,
     Egress,
-    Invalid,
     JsonObject,
     Kind,
     Permit,
@@ -25,14 +23,10 @@ from vyre_modules.connections.directory import Connection, Directory, Version, p
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.mcp_links import Link, Links, in_time
 from vyre_modules.connections.mcp_settings import Definition, McpSettings
-from vyre_modules.connections.operations import UNREAD_BYTES
-from vyre_modules.connections.schema_cost import SchemaCost
-
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+from vyre_modules.connections.settings import UNREAD_BYTES
+from vyre_modules.connections.validating import Validator
 
 _COMPOSED = {"allOf", "anyOf", "oneOf", "$ref", "if"}
-_BACKTRACKS = 10_000  # Servers' patterns look ahead, which the linear engine cannot.
 _BLOCK_FIELDS = {
     "text": ("text",),
     "image": ("data", "mimeType"),
@@ -54,24 +48,11 @@ class McpInput:
         return self._schema
 
     @cached_property
-    def _validator(self) -> "Validator":
-        import jsonschema_rs
-
-        self._cost = SchemaCost(self._schema)
-        patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=_BACKTRACKS)
-        try:
-            return jsonschema_rs.validator_for(
-                self._schema, offline=True, pattern_options=patterns, mask="the value"
-            )
-        except jsonschema_rs.ReferencingError as error:
-            raise ValueError(str(error)) from None
+    def _validator(self) -> Validator:
+        return Validator(self._schema, look_ahead=True)  # Servers' patterns often do.
 
     def parse(self, arguments: JsonObject) -> JsonObject:
-        validator = self._validator
-        self._cost.check(arguments)
-        for fault in validator.iter_errors(arguments):
-            place = ".".join(map(str, fault.instance_path)) or "arguments"
-            raise Invalid(f"{place}: {fault.message[:300]}")
+        self._validator.check(arguments)
         return arguments
 
     def record(self, parsed: JsonObject) -> JsonObject:

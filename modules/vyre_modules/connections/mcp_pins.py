@@ -1,12 +1,11 @@
 """Looking at a server's tools, pinning them, and asking a person when one changes."""
 
-from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from pydantic import ValidationError
 
-from vyre_adapters import differences, network
+from vyre_adapters import differences
 from vyre_adapters.mcp_client import Unauthorized
 from vyre_kernel.contract import (
     Call,
@@ -15,11 +14,9 @@ from vyre_kernel.contract import (
     Content,
     Gateway,
     Identity,
-    Invalid,
     JsonObject,
     Kind,
     ModuleWork,
-    Need,
     Permit,
     Toolbox,
     VyreError,
@@ -30,49 +27,12 @@ from vyre_kernel.contract import (
 from vyre_modules.connections import oauth
 from vyre_modules.connections.catalogue import tools_of
 from vyre_modules.connections.directory import Connection, Directory, Version, permit_for
-from vyre_modules.connections.http_settings import OperationName
-from vyre_modules.connections.listing import Named
-from vyre_modules.connections.manifest import module
+from vyre_modules.connections.manifest import OWN, module
 from vyre_modules.connections.mcp_links import Link, Links, Offered, in_time
 from vyre_modules.connections.mcp_operations import McpInput
+from vyre_modules.connections.mcp_servers import server_named
 from vyre_modules.connections.mcp_settings import Definition, McpSettings
-from vyre_modules.connections.settings import Short
-
-
-@module.lifespan
-async def keep_links(work: ModuleWork) -> AsyncIterator[Links]:
-    links, directory, gateway = Links(), work.use(Directory), work.use(Gateway)
-
-    async def meet(person: str, name: str) -> None:
-        with suppress(VyreError):  # The first call will try again, and say what is wrong.
-            await gateway.call(Chain((person,)), "connections.test", {"name": name})
-
-    def follow() -> None:
-        links.follow(directory)
-        for name, connection in directory.by_name.items():
-            if isinstance(settings := connection.settings, McpSettings) and _unpinned(settings):
-                for account in directory.accounts_of(connection):
-                    if account.status == "ready" and not links.has(account.id):
-                        gateway.start(meet(account.person, name))
-
-    directory.on_change.append(follow)
-    yield links
-    await links.close()
-
-
-def _unpinned(settings: McpSettings) -> list[str]:
-    return [name for name, operation in settings.operations.items() if operation.pinned is None]
-
-
-def server(work: ModuleWork, name: str) -> tuple[Connection, McpSettings]:
-    connection = work.use(Directory).get(name)
-    if not isinstance(connection.settings, McpSettings):
-        raise Invalid(f"name: {name} is not an MCP server")
-    return connection, connection.settings
-
-
-async def managing(call: Call, args: Named) -> Sequence[Need]:
-    return [Need(Kind.ADMIN, call.use(Directory).get(args.name).resource)]
+from vyre_modules.connections.settings import Named, OperationName, Short
 
 
 def _read(tool: JsonObject, earlier: Offered | None) -> Offered:
@@ -109,10 +69,10 @@ class Look(Named):
     only_look: bool
 
 
-@module.tool(kind=Kind.READ, resource=oauth.OWN, needs=filtered, internal=True)
+@module.tool(kind=Kind.READ, resource=OWN, needs=filtered, internal=True)
 async def inspect(call: Call, args: Look) -> JsonObject:
     """Read a server's tools, for a call that has been allowed to use it."""
-    connection, settings = server(call, args.name)
+    connection, settings = server_named(call, args.name)
     link = call.use(Links).of(call, connection)
     async with in_time(args.name):
         listed = await _listed(call, connection, link)
@@ -121,7 +81,7 @@ async def inspect(call: Call, args: Look) -> JsonObject:
     link.has_listed = True
     if args.only_look:
         return {}
-    if said := _said(settings, link, _unpinned(settings)):
+    if said := _offered(settings, link, settings.unpinned()):
         async with call.use(Gateway).work_for(call) as work:
             await _pin(work, connection.pinned(), said, replacing=None)
     await _report_changes(call, args.name, link)
@@ -129,7 +89,8 @@ async def inspect(call: Call, args: Look) -> JsonObject:
     return {}
 
 
-def _said(settings: McpSettings, link: Link, operations: list[str]) -> dict[str, Definition]:
+def _offered(settings: McpSettings, link: Link, operations: list[str]) -> dict[str, Definition]:
+    """What the server now says of these operations, where that is usable."""
     offers = {name: link.offered.get(settings.tool_of(name)) for name in operations}
     return {
         name: offer.definition
@@ -141,7 +102,7 @@ def _said(settings: McpSettings, link: Link, operations: list[str]) -> dict[str,
 def changed_tools(settings: McpSettings, link: Link) -> dict[str, Definition]:
     return {
         name: said
-        for name, said in _said(settings, link, list(settings.operations)).items()
+        for name, said in _offered(settings, link, list(settings.operations)).items()
         if (pinned := settings.operations[name].pinned) and pinned.digest != said.digest
     }
 
@@ -173,9 +134,9 @@ async def _pin(
 
 
 async def _report_changes(call: Call, name: str, link: Link) -> None:
-    (connection, settings), changes = server(call, name), call.use(Links).changes
-    differing = changed_tools(settings, link)
-    for operation, said in _said(settings, link, list(settings.operations)).items():
+    connection, settings = server_named(call, name)
+    changes, differing = call.use(Links).changes, changed_tools(settings, link)
+    for operation, said in _offered(settings, link, list(settings.operations)).items():
         key = (connection.id, operation)
         if operation not in differing:
             changes.pop(key, None)
@@ -211,7 +172,7 @@ class Repinning(Content):
 
 
 async def _prepare_repin(call: Call, args: Changed) -> Repinning:
-    connection, settings = server(call, args.name)
+    connection, settings = server_named(call, args.name)
     links = call.use(Links)
     said = links.changes.get((connection.id, args.operation))
     if args.digest is None and links.has(connection.account_id(call.chain.person)):
@@ -234,27 +195,14 @@ async def _prepare_repin(call: Call, args: Changed) -> Repinning:
 async def repin(call: Call, content: Repinning) -> JsonObject:
     """Approve an MCP tool's new description and schema, which turns the tool on again."""
     # The pin that it replaces is what matters, so other changes to the connection do not void it.
-    said, now = {content.operation: content.definition}, call.use(Directory).by_name
-    current = now.get(content.connection.name)
-    same = current and current.id == content.connection.id
-    if not (current and same and await _pin(call, current.pinned(), said, content.replaces)):
+    current = call.use(Directory).by_name.get(content.connection.name)
+    said = {content.operation: content.definition}
+    if (
+        current is None
+        or current.id != content.connection.id
+        or not await _pin(call, current.pinned(), said, content.replaces)
+    ):
         raise Conflict("The tool has been removed or approved again since. Reject this request.")
     key = (content.connection.id, content.operation)
     call.db.on_commit(partial(call.use(Links).changes.pop, key, None))
-    return {}
-
-
-class Tunnel(Named):
-    target: Short
-
-
-@module.tool(kind=Kind.READ, resource=oauth.OWN, needs=filtered, internal=True)
-async def tunnel(call: Call, args: Tunnel) -> JsonObject:
-    """Connect a sandboxed MCP server to one of its declared hosts."""
-    connection, settings = server(call, args.name)
-    if args.target not in settings.hosts:
-        raise Invalid(f"{args.target} is not among the hosts of the connection {args.name}.")
-    place, link = settings.endpoints()[args.target], call.use(Links).of(call, connection)
-    permit = await permit_for(call, connection, args.target)
-    link.dialled.append(await network.dial(permit, place.host, place.port))
     return {}

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from vyre_kernel.contract import ANY_HOST, PLACEHOLDER, Args, Host, JsonObject, limits, to_json
-from vyre_modules.connections.http_settings import OperationName
 from vyre_modules.connections.settings import (
     MAIN,
     USE_THE_VAULT,
     Endpoint,
+    OperationKind,
+    OperationName,
     Settings,
     Short,
     named_in,
@@ -27,8 +28,6 @@ _CREDENTIAL = re.compile(
     r"token|secret|passw|credential|cookie|api_?key|(^|[_-])(key|pat|dsn|pass|auth|authorization)$",
     re.IGNORECASE,
 )
-
-OperationKind = Literal["read", "draft", "change", "send", "spend", "delete"]
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -159,6 +158,9 @@ class McpSettings(WebSettings):
 
     def tool_of(self, operation: str) -> str:
         return self.operations[operation].tool or operation
+
+    def unpinned(self) -> list[str]:
+        return [name for name, operation in self.operations.items() if operation.pinned is None]
 
     def pinning(self, definitions: dict[str, Definition]) -> Self:
         pinned = {

@@ -25,21 +25,21 @@ from vyre_kernel.contract import (
     to_json,
 )
 from vyre_modules.connections.directory import account_of, channel
-from vyre_modules.connections.listing import Named
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.mcp_pins import managing, server
+from vyre_modules.connections.mcp_servers import managing, server_named
 from vyre_modules.connections.mcp_settings import DISCOVERY
-from vyre_modules.connections.oauth import redirect_uri
-from vyre_modules.connections.settings import MAIN, Short
+from vyre_modules.connections.oauth_sign_in import redirect_uri
+from vyre_modules.connections.settings import MAIN, Named, Short
 from vyre_modules.connections.web_settings import OAuth
 
 _SECONDS = 10
+_PARAMETER = re.compile(r'(\w+)=(?:"(.*?)"|([^\s,]+))')
 
 
 class _Search:
     def __init__(self, call: Call, name: str) -> None:
         self._call = call
-        self._connection, self._settings = server(call, name)
+        self._connection, self._settings = server_named(call, name)
         if not self._settings.find_oauth:
             raise Conflict(f"Save {name} with find_oauth first, which lets Vyre look.")
         self.url = self._settings.address()
@@ -73,26 +73,24 @@ class _Search:
 
     async def resource(self) -> JsonObject:
         """The protected resource's metadata (RFC 9728), with the scopes that its 401 asks for."""
-        async with await self.send(self.url, {"jsonrpc": "2.0", "id": 1, "method": "ping"}) as no:
-            challenge = " ".join(value for name, value in no.headers if name == "www-authenticate")
-        said = {
-            name: a or b for name, a, b in re.findall(r'(\w+)=(?:"(.*?)"|([^\s,]+))', challenge)
-        }
+        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        async with await self.send(self.url, ping) as refusal:
+            challenges = [value for name, value in refusal.headers if name == "www-authenticate"]
+        parameters = _PARAMETER.findall(" ".join(challenges))
+        said = {name: quoted or bare for name, quoted, bare in parameters}
         known = "oauth-protected-resource"
         usual = (_well_known(self.url, known), _well_known(_origin(self.url), known))
         named = said.get("resource_metadata")
         found = await self.first(*([named] if named else usual))
         resource = str(found.get("resource", self.url))
-        if not (self.url.partition("?")[0].rstrip("/") + "/").startswith(
-            resource.partition("?")[0].rstrip("/") + "/"
-        ) or _origin(resource) != _origin(self.url):
+        if not _lies_under(self.url, resource):
             raise Upstream("The server's metadata describes another server.")
         scopes = {"scopes_supported": said["scope"].split()} if "scope" in said else {}
         return found | scopes | {"resource": resource}
 
     async def issuer(self, resource: JsonObject) -> JsonObject:
         """The authorization server's metadata (RFC 8414). An older server is its own."""
-        issuer = next(iter(_words(resource, "authorization_servers")), _origin(self.url))
+        issuer = next(iter(_listed(resource, "authorization_servers")), _origin(self.url))
         found = await self.first(
             _well_known(issuer, "oauth-authorization-server"),
             _well_known(issuer, "openid-configuration"),
@@ -102,7 +100,7 @@ class _Search:
             raise Upstream("The server does not say how to sign in by OAuth. Does it take a token?")
         if str(found.get("issuer")).rstrip("/") != issuer.rstrip("/"):
             raise Upstream("The sign-in service's metadata describes another service.")
-        if "S256" not in _words(found, "code_challenge_methods_supported"):
+        if "S256" not in _listed(found, "code_challenge_methods_supported"):
             raise Upstream("The sign-in service does not offer PKCE with S256.")
         return found
 
@@ -111,13 +109,19 @@ def _origin(url: str) -> str:
     return "/".join(url.partition("?")[0].split("/")[:3])
 
 
+def _lies_under(url: str, resource: str) -> bool:
+    inner, outer = (one.partition("?")[0].rstrip("/") + "/" for one in (url, resource))
+    return inner.startswith(outer) and _origin(url) == _origin(resource)
+
+
 def _well_known(url: str, name: str) -> str:
     path = url.partition("?")[0].removeprefix(_origin(url))
     return f"{_origin(url)}/.well-known/{name}{path.rstrip('/')}"
 
 
-def _words(document: JsonObject, name: str) -> list[str]:
-    return list(map(str, listed)) if isinstance(listed := document.get(name), list) else []
+def _listed(document: JsonObject, name: str) -> list[str]:
+    value = document.get(name)
+    return list(map(str, value)) if isinstance(value, list) else []
 
 
 async def _register(call: Call, search: _Search, issuer: JsonObject, name: str) -> JsonObject:
@@ -126,7 +130,7 @@ async def _register(call: Call, search: _Search, issuer: JsonObject, name: str) 
             f"client_id: {name} takes only clients that are registered first. Register one there,"
             f" with the redirect address {redirect_uri(call, name)}, and give its id."
         )
-    offered = _words(issuer, "token_endpoint_auth_methods_supported") or ["none"]
+    offered = _listed(issuer, "token_endpoint_auth_methods_supported") or ["none"]
     back = redirect_uri(call, name)
     metadata = {
         "client_name": "Vyre",
@@ -145,7 +149,7 @@ async def _register(call: Call, search: _Search, issuer: JsonObject, name: str) 
 
 
 def _with_secret(issuer: JsonObject) -> str:
-    post = "client_secret_post" in _words(issuer, "token_endpoint_auth_methods_supported")
+    post = "client_secret_post" in _listed(issuer, "token_endpoint_auth_methods_supported")
     return "client_secret_post" if post else "client_secret_basic"
 
 
@@ -173,14 +177,14 @@ async def find_oauth(call: Call, args: Wanted) -> JsonObject:
     if not args.client_id:
         client = await _register(call, search, issuer, args.name)
     method = client.get("token_endpoint_auth_method", _with_secret(issuer))
-    scopes = _words(resource, "scopes_supported")
-    if scopes and "offline_access" in _words(issuer, "scopes_supported"):
+    scopes = _listed(resource, "scopes_supported")
+    if scopes and "offline_access" in _listed(issuer, "scopes_supported"):
         scopes.append("offline_access")
-    page = str(issuer.get("authorization_endpoint"))
+    page, _, query = str(issuer.get("authorization_endpoint")).partition("?")
     try:
         oauth = OAuth(
-            authorize_url=page.partition("?")[0],
-            parameters=dict(parse_qsl(urlsplit(f"?{page.partition('?')[2]}").query)),
+            authorize_url=page,
+            parameters=dict(parse_qsl(urlsplit(f"?{query}").query)),
             token_url=str(issuer.get("token_endpoint")),
             client_id=client["client_id"],
             client_auth="basic" if method == "client_secret_basic" else "form",

@@ -54,12 +54,10 @@ class _Flattener:
                 for name, part in named.items()
                 if not self._document.follow(part).get("readOnly")
             }
-        required = [
-            name for name in listed(schema.get("required"))[:PARTS] if isinstance(name, str)
-        ]
-        if required := [
-            n for n in required if n in flat.get("properties", ()) or n not in (named or ())
-        ]:
+        shown = flat.get("properties", {})
+        read_only = named.keys() - shown.keys() if isinstance(named, dict) else set()
+        said = [name for name in listed(schema.get("required"))[:PARTS] if isinstance(name, str)]
+        if required := [name for name in said if name not in read_only]:
             flat["required"] = list(dict.fromkeys(required))
         for key in ("items", "additionalProperties"):
             if isinstance(schema.get(key), dict):

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from vyre_kernel.contract import Invalid, JsonObject, to_json
 from vyre_modules.connections import sealed
 from vyre_modules.connections.http_settings import PARAMETER, Operation
-from vyre_modules.connections.schema_cost import SchemaCost
-
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+from vyre_modules.connections.validating import Validator
 
 
 class Placed(NamedTuple):
@@ -28,7 +25,7 @@ class OperationInput:
 
     def schema(self) -> JsonObject:
         """Raises `ValueError` if the operation's own is not usable."""
-        self.validator  # noqa: B018
+        self._validator  # noqa: B018
         return self._schema()
 
     def _schema(self) -> JsonObject:
@@ -47,47 +44,36 @@ class OperationInput:
         return schema
 
     @cached_property
-    def validator(self) -> "Validator":
-        """Raises `ValueError` for a bad schema. It fetches nothing, and matches in linear time."""
-        import jsonschema_rs
-
-        def compiled(schema: JsonObject) -> "Validator":
-            self._cost = SchemaCost(schema)
-            patterns = jsonschema_rs.RegexOptions()
-            return jsonschema_rs.validator_for(
-                schema, offline=True, pattern_options=patterns, mask="the value"
-            )
-
-        try:
-            compiled(self._operation.input or {})
-            return compiled(self._schema())
-        except jsonschema_rs.ReferencingError as error:
-            raise ValueError(str(error)) from None
+    def _validator(self) -> Validator:
+        Validator(self._operation.input or {})  # `_schema` relies on its form.
+        return Validator(self._schema())
 
     def parse(self, arguments: JsonObject) -> Placed:
-        validator = self.validator
-        self._cost.check(arguments)
-        faults = validator.iter_errors(arguments)
-        if fault := next((one for one in faults if not sealed.is_reference(one.instance)), None):
-            place = ".".join(map(str, fault.instance_path))
-            raise Invalid(f"{place or 'arguments'}: {fault.message[:300]}")
-        path = "/".join(_fill(part, arguments) for part in self._operation.path.split("/"))
-        rest = {name: value for name, value in arguments.items() if name not in self._parameters}
-        operation, body = self._operation, None
-        if operation.body:
-            body = rest.pop(operation.body, None)
-        elif operation.method != "GET":
-            body = {
-                name: rest.pop(name) for name in list(rest) if name not in (operation.query or ())
-            }
-            body = None if operation.method == "DELETE" and not body else body
+        self._validator.check(arguments, excused=sealed.is_reference)
+        operation = self._operation
+        path = "/".join(_fill(part, arguments) for part in operation.path.split("/"))
+        in_query, body = self._apart(arguments)
         if body is not None and operation.encoding != "json":
             form(body, operation)  # So that what cannot be encoded is refused before it is held.
         unread = operation.kind in ("read", "draft")
-        if any(sealed.references_in(list((arguments if unread else rest).values()))):
+        unapproved = arguments if unread else in_query
+        if any(sealed.references_in(list(unapproved.values()))):
             raise Invalid("A sealed value goes only in the body of a request that is approved.")
-        query = form(rest, operation)
+        query = form(in_query, operation)
         return Placed(arguments, f"{path}?{query}" if query else path, body)
+
+    def _apart(self, arguments: JsonObject) -> tuple[JsonObject, object]:
+        """Of the arguments that are not in the path: those of the query, and the body if any."""
+        operation = self._operation
+        rest = {name: value for name, value in arguments.items() if name not in self._parameters}
+        if operation.body:
+            whole = rest.pop(operation.body, None)
+            return rest, whole
+        if operation.method == "GET":
+            return rest, None
+        in_query = {name: value for name, value in rest.items() if name in (operation.query or ())}
+        body = {name: value for name, value in rest.items() if name not in in_query}
+        return in_query, None if operation.method == "DELETE" and not body else body
 
     def record(self, parsed: Placed) -> JsonObject:
         return parsed.arguments

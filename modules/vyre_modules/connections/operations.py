@@ -25,7 +25,7 @@ from vyre_modules.connections.directory import (
     Connection,
     Directory,
     Version,
-    account_of,
+    as_linked,
     permit_for,
     route_to,
 )
@@ -33,9 +33,7 @@ from vyre_modules.connections.http_settings import HttpSettings, Success
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.operation_input import OperationInput, Placed, form
 from vyre_modules.connections.sealed import Pinned
-
-# What can leave with nobody reading it is kept small.
-UNREAD_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
+from vyre_modules.connections.settings import UNREAD_BYTES
 
 
 class Request(Content):
@@ -107,7 +105,7 @@ class _Operation:
         return await self._send(call, permit, token, url, placed.body, self._new_key())
 
     async def prepare(self, call: Call, placed: Placed) -> Request:
-        card, settings = self._declared.card, self._mine(call)
+        card, settings = self._declared.card, as_linked(call, self._connection, self._settings)
         title = (card and card.title) or self._name.replace("_", " ").capitalize()
         return Request(
             title=f"{title} at {settings.name}",
@@ -149,7 +147,8 @@ class _Operation:
         said = field_of(reply["body"], success.field)
         if type(said) is not type(success.equals) or error in success.unknown:
             raise Upstream(f"{name} gave no clear yes or no, so it may have happened.", reply)
-        raise Refused(f"{name} refused it{f': {error!s:.300}' if error else '.'}", reply)
+        reason = f": {error!s:.300}" if error else "."
+        raise Refused(f"{name} refused it{reason}", reply)
 
     async def _send(
         self, call: Call, permit: Permit, token: int | None, url: str, body: object, key: str | None
@@ -161,16 +160,13 @@ class _Operation:
             content = to_json(body) if as_json else form(body, declared).encode()
         if key and declared.idempotency_header:
             headers[declared.idempotency_header] = key
-        login = self._mine(call).login()
+        login = as_linked(call, self._connection, self._settings).login()
         reply = await call.use(HttpClient).request(
             permit, declared.method, url, headers=headers, body=content, login=login
         )
         if reply["status"] == 401:
             oauth.distrust(call, self._connection, token)
         return reply
-
-    def _mine(self, call: Call) -> HttpSettings:
-        return self._settings.for_account(account_of(call, self._connection).details)
 
     def _new_key(self) -> str | None:
         return new_id("vyre-") if self._declared.idempotency_header else None

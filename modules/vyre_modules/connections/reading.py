@@ -24,11 +24,11 @@ from vyre_kernel.contract import (
     to_json,
 )
 from vyre_modules.connections import received
-from vyre_modules.connections.directory import Connection, account_of, permit_for
+from vyre_modules.connections.directory import Connection, account_of, as_linked, permit_for
 from vyre_modules.connections.mail_settings import IMAP, SmtpSettings
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.message import Draft, Letter, new_message_id, render
-from vyre_modules.connections.operations import UNREAD_BYTES
+from vyre_modules.connections.settings import UNREAD_BYTES
 
 if TYPE_CHECKING:
     from vyre_adapters.imap import Fetched, Mailbox
@@ -67,11 +67,12 @@ class Search(InFolder):
     def criteria(self) -> list[tuple[str, str | date | None]]:
         words = {"TEXT": self.text, "FROM": self.sender, "TO": self.to, "SUBJECT": self.subject}
         days = {"SINCE": self.since, "BEFORE": self.before}
-        return [
-            *((key, value) for key, value in words.items() if value),
-            *((key, date.fromisoformat(day)) for key, day in days.items() if day),
-            *([] if self.unread is None else [("UNSEEN" if self.unread else "SEEN", None)]),
-        ]
+        found: list[tuple[str, str | date | None]] = []
+        found += [(key, value) for key, value in words.items() if value]
+        found += [(key, date.fromisoformat(day)) for key, day in days.items() if day]
+        if self.unread is not None:
+            found.append(("UNSEEN" if self.unread else "SEEN", None))
+        return found
 
 
 class OneMail(InFolder):
@@ -85,7 +86,7 @@ class OneFile(OneMail):
 
 
 class Sessions(defaultdict[str, asyncio.Semaphore]):
-    pass
+    """By account: its turns at the server."""
 
 
 @module.lifespan
@@ -93,8 +94,8 @@ async def take_turns(work: ModuleWork) -> AsyncIterator[Sessions]:
     yield Sessions(lambda: asyncio.Semaphore(SESSIONS))
 
 
-def mine(call: Call, connection: Connection) -> SmtpSettings:
-    settings = connection.settings.for_account(account_of(call, connection).details)
+def _own_settings(call: Call, connection: Connection) -> SmtpSettings:
+    settings = as_linked(call, connection, connection.settings)
     assert isinstance(settings, SmtpSettings)
     return settings
 
@@ -106,7 +107,7 @@ async def in_mailbox(
     from vyre_adapters import imap
 
     async with call.use(Sessions)[account_of(call, connection).id]:
-        permit, settings = await permit_for(call, connection, IMAP), mine(call, connection)
+        permit, settings = await permit_for(call, connection, IMAP), _own_settings(call, connection)
         assert settings.imap and settings.username and settings.password
         login = (settings.username, settings.password)
         return await imap.run(permit, settings.imap, login, work, imap.SESSION_SECONDS + waiting)
@@ -161,7 +162,7 @@ class _Mail:
 
         To answer it in its thread, give `reply` and your text to gate.request, or to draft.
         """
-        me = mine(call, self._connection).sender or ""
+        me = _own_settings(call, self._connection).sender or ""
         return await self._do(
             call,
             args,
@@ -170,8 +171,7 @@ class _Mail:
 
     async def attachment(self, call: Call, args: OneFile) -> Download:
         """Download a file that came with a mail."""
-
-        content = bytearray()
+        content = bytearray()  # Not a result of `work`, as those are scrubbed as text.
 
         def work(mailbox: "Mailbox") -> str:
             fetched = _whole(mailbox, args)[0]
@@ -190,7 +190,7 @@ class _Mail:
 
     async def draft(self, call: Call, args: Draft) -> JsonObject:
         """Save a mail in the account's drafts, where a person can finish it. Nothing is sent."""
-        settings = mine(call, self._connection)
+        settings = _own_settings(call, self._connection)
         assert settings.imap and settings.sender
         named, message_id = settings.imap.drafts, new_message_id(settings.sender)
         letter = Letter.model_validate(

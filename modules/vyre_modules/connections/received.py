@@ -133,8 +133,8 @@ def _replies(message: EmailMessage, me: str) -> JsonObject:
         for header in ("message-id", "references", "in-reply-to")
     )
     if own:
-        line = [*(earlier or parent[:1]), own[0]]
+        oldest, *later = [*(earlier or parent[:1]), own[0]]
         # Clients thread by the first and the latest.
-        reply |= {"in_reply_to": own[0], "references": line[:1] + line[1:][1 - REFERENCES :]}
+        reply |= {"in_reply_to": own[0], "references": [oldest, *later[1 - REFERENCES :]]}
     rest = [person for mailbox, person in others.items() if mailbox != me and mailbox not in to]
     return {"reply": reply, "reply_all_cc": rest}

@@ -9,7 +9,12 @@ from pydantic import AfterValidator
 from vyre_adapters.http import JSON, HttpClient
 from vyre_kernel.contract import Args, Call, Conflict, JsonObject, Kind, Need, Upstream
 from vyre_modules.connections import oauth
-from vyre_modules.connections.directory import Connection, Directory, account_of, permit_for
+from vyre_modules.connections.directory import (
+    Connection,
+    Directory,
+    as_linked,
+    permit_for,
+)
 from vyre_modules.connections.http_settings import base_url
 from vyre_modules.connections.manifest import module
 from vyre_modules.connections.web_settings import Url, WebSettings
@@ -47,7 +52,7 @@ async def _ask(
     else:
         target = "/search?" + urlencode({"q": args.query, "format": "json"})
     await oauth.ensure_login(call, connection)
-    login = settings.for_account(account_of(call, connection).details).login()
+    login = as_linked(call, connection, settings).login()
     permit = await permit_for(call, connection)
     reply = await call.use(HttpClient).request(
         permit, "GET", settings.base_url + target, headers={"Accept": JSON}, login=login

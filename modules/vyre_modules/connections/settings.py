@@ -5,14 +5,22 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from vyre_kernel.contract import PLACEHOLDER, Args, Line
+from vyre_kernel.contract import PLACEHOLDER, Args, Kind, Line, limits
 
 USE_THE_VAULT = "keep it in the vault, and write {{vault:NAME}} here"
 MAIN = "main"  # The endpoint that acts go to.
-
+TOOL_NAME_LENGTH = 50  # With its connection's name and the dot.
+# What can leave with nobody reading it is kept small.
+UNREAD_BYTES = {Kind.READ: 8 * limits.KIB, Kind.DRAFT: 256 * limits.KIB}
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,31}$")]
+OperationName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,47}$")]
+OperationKind = Literal["read", "draft", "change", "send", "spend", "delete"]
 Short = Annotated[Line, Field(max_length=2000)]
+
+
+class Named(Args):
+    name: Name
 
 
 def named_in(*texts: str | None) -> frozenset[str]:

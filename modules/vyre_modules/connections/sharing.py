@@ -18,7 +18,7 @@ from vyre_kernel.contract import (
 from vyre_modules.connections.catalogue import Names, tools_of
 from vyre_modules.connections.directory import Connection, Directory, Version
 from vyre_modules.connections.manifest import module
-from vyre_modules.connections.settings import Name
+from vyre_modules.connections.settings import Named
 
 MEMBERS = "members"
 _USE = set(Kind) - {Kind.ADMIN, Kind.WRITE}
@@ -126,8 +126,7 @@ async def set_offers(call: Call, connection: Connection, offers: list[Offer]) ->
         await call.use(ToolLists).extend(call, offer.id, given)
 
 
-class Sharers(Args):
-    name: Name
+class Sharers(Named):
     people: Names
     """People and groups, or `members` for all of those. They replace the present ones."""
 
