@@ -76,7 +76,7 @@ from vyre_kernel.tool_lists import SHARE, ToolLists
 from vyre_kernel.tools import After, Download, Input, Stream, Tool, Toolbox, filtered
 from vyre_kernel.transaction import Work
 from vyre_kernel.values import JsonObject, from_json, iso_time, new_id, paged, to_json
-from vyre_kernel.vault import PLACEHOLDER, SECRET_NAME, NewVersion, Vault
+from vyre_kernel.vault import ISSUED, PLACEHOLDER, SECRET_NAME, NewVersion, Vault
 from vyre_kernel.visibility import Rows, Where
 from vyre_kernel.vitals import Figure, Tally, Vitals
 from vyre_proof.unseen import spelled_out

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 SECRET_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 PLACEHOLDER = re.compile(r"\{\{vault:(" + SECRET_NAME + r")\}\}")
+ISSUED = "issued."  # Begins the name of an account's secret whose value a service chose.
 VERSIONS_KEPT = 20
 _USED = "UPDATE secrets SET used = ? WHERE name = ? AND version = ?"
 
@@ -229,7 +230,7 @@ class Vault:
 
 def _is_personal(name: str) -> bool:
     """Whether it is an account's own, and a person gave its value."""
-    return "/" in name and "/oauth." not in name
+    return "/" in name and f"/{ISSUED}" not in name
 
 
 def _place(name: str, version: int, hosts: str) -> str:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from vyre_adapters.http import Login, checked_url
 from vyre_adapters.web_addresses import Certificates, Placeholder, destination_of
-from vyre_kernel.contract import PLACEHOLDER, Args, placeholder
+from vyre_kernel.contract import ISSUED, PLACEHOLDER, Args, placeholder
 from vyre_modules.connections.settings import (
     MAIN,
     USE_THE_VAULT,
@@ -21,7 +21,7 @@ from vyre_modules.connections.settings import (
 )
 
 TOKEN = "token"  # The endpoint that gives OAuth tokens.
-ACCESS, REFRESH = "oauth.access", "oauth.refresh"
+ACCESS, REFRESH = f"{ISSUED}access", f"{ISSUED}refresh"
 
 _CREDENTIAL_HEADER = re.compile(r"auth|cookie|token|secret|password|key$", re.IGNORECASE)
 _TRANSPORT_HEADERS = {"host", "connection", "content-length", "transfer-encoding", "upgrade", "te"}
