@@ -1,7 +1,10 @@
 import json
+import shutil
+import subprocess
 
 import pytest
 
+from tests.harness.callers import Caller
 from tests.harness.files import put, visit
 
 
@@ -111,3 +114,27 @@ def test_the_cli_drafts_and_asks(boss, tmp_path):
     held = vyre("publish", "go-live", "cli", json.loads(made)["snapshot"], "--json").stdout
     boss.approve(json.loads(held)["held"])
     assert "yes" in vyre("publish", "show", "cli").stdout
+
+
+def test_a_rollback_serves_no_site_or_link_until_an_owner_has_looked(daemon, owner, tmp_path):
+    publish(owner, "prices", markdown="Old prices")
+    file = put(owner, "old.txt", b"Old prices")["id"]
+    link = owner.do("files.link", id=file)["id"]
+    (shared,) = owner.call("files.links", id=file)["links"]
+    data, stranger = daemon.home / "data", Caller(daemon)
+    daemon.stop()
+    shutil.copytree(data, tmp_path / "older")
+    daemon.start()
+    owner.call("files.unlink", link=link)
+    owner.do("publish.retire", site="prices")
+    daemon.stop()
+    shutil.rmtree(data)
+    shutil.copytree(tmp_path / "older", data)
+    subprocess.run([*daemon.program, "--home", daemon.home, "--recover"], check=True)
+    daemon.start()
+    for reply in (visit(stranger, "prices"), stranger.http.get(shared["url"])):
+        assert reply.status_code == 503 and "Old prices" not in reply.text
+    owner.sign_in()
+    owner.do("system.resume")
+    for reply in (visit(stranger, "prices"), stranger.http.get(shared["url"])):
+        assert "Old prices" in reply.text

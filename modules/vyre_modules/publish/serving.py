@@ -18,7 +18,16 @@ from starlette.responses import (
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vyre_adapters import content
-from vyre_kernel.contract import Call, Download, Gateway, Id, Kind, NotFound, Unauthenticated
+from vyre_kernel.contract import (
+    Access,
+    Call,
+    Download,
+    Gateway,
+    Id,
+    Kind,
+    NotFound,
+    Unauthenticated,
+)
 from vyre_modules.publish import sites
 from vyre_modules.publish.manifest import PAGE_BYTES, PREVIEW_LIFE, module
 from vyre_modules.publish.sites import OneSite, Preview, Shelf, Snapshot, the_site
@@ -49,6 +58,8 @@ def _find(gateway: Gateway, host: str) -> ASGIApp | None:
 async def _answer(gateway: Gateway, snapshot: Snapshot | None, request: Request) -> Response:
     if request.method not in ("GET", "HEAD"):
         return PlainTextResponse("This site can only be read.", 405, {"allow": "GET, HEAD"})
+    if gateway.use(Access).recovered:  # It may have been taken down in the history that was lost.
+        return PlainTextResponse("This server is being restored. Try again later.", 503)
     if snapshot is None:
         return PlainTextResponse("There is no site here.", 404)
     asked = request.scope["path"].removeprefix("/")

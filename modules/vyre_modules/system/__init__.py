@@ -143,8 +143,8 @@ async def pause(call: Call, args: Args) -> JsonObject:
 
 
 _AFTER_LOST_HISTORY = (
-    "Part of the history was lost. Every key, link, passkey and person that was removed in it is"
-    " back: remove them again first. Once you sign, all of these people can sign in. Agents and"
+    "Part of the history was lost. Every key, link, site, passkey and person that was removed in it"
+    " is back: remove them again first. Once you sign, all of these people can sign in. Agents and"
     " Flows may ask again for what was already sent."
 )
 
