@@ -19,6 +19,7 @@ from tests.harness.furnished import furnished
 
 TABLE = Path("build/everything.csv")
 WORST = 3
+TRIES = {"Page": 2, "CLI": 1}  # Commands come last, so the daemon has loaded what they need.
 
 
 class Figure(NamedTuple):
@@ -33,7 +34,7 @@ Figures = dict[tuple[str, str, str], Figure]  # By interface, use and role.
 def measure(use: uses.Use, pid: int) -> Figure | None:
     """The best of a few tries, as the first may load what it needs."""
     spans = []
-    for _ in range(2 if use.interface in ("Page", "CLI") else 3):
+    for _ in range(TRIES.get(use.interface, 3)):
         used, start = processor_seconds(pid), time.perf_counter()
         if (size := use.do()) is None:
             return None

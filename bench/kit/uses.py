@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
+from subprocess import PIPE, Popen, run
 from typing import NamedTuple
 
 from bench.kit.growth import COMMON, FLOW, RARE
@@ -180,8 +181,26 @@ def _pages(space: Daemon, person: Person, ids: dict[str, str]) -> Iterator[Use]:
         yield Use("Page", name, partial(_get, person, address))
 
 
-def _run(space: Daemon, words: list[str]) -> int:
-    return len(space.vyre(*words, check=words != ["doctor"]).stdout)
+def _pair(space: Daemon, person: Person) -> dict[str, str]:
+    """The environment of a command line that the person has logged in, as on their own laptop."""
+    laptop = f"{space.home}-laptop-{next(_fresh)}"
+    environment = {**space.environment, "VYRE_HOME": laptop, "XDG_STATE_HOME": laptop}
+    command = space.cli_command("login", space.url)
+    with Popen(command, env=environment, stdout=PIPE, stderr=PIPE, text=True) as login:
+        person.do("team.pair", request=login.stderr.readline().strip().rpartition("/")[2])
+        _, complaint = login.communicate()
+    assert login.returncode == 0, complaint
+    return environment
+
+
+def _run(space: Daemon, environment: dict[str, str], words: list[str]) -> int | None:
+    command = space.cli_command(*words)
+    done = run(command, env=environment, input="", capture_output=True, text=True, check=False)
+    if done.returncode == 0 or (words == ["doctor"] and done.stdout):
+        return len(done.stdout)
+    is_refusal = environment is not space.environment and "Traceback" not in done.stderr
+    assert is_refusal, (words, done.stderr)
+    return None
 
 
 def of(space: Daemon, person: Person) -> Iterator[Use]:
@@ -189,6 +208,7 @@ def of(space: Daemon, person: Person) -> Iterator[Use]:
     ids = _ids(space, person)
     yield from _pages(space, person, ids)
     yield from _tools(space, person, ids)
-    for command in _COMMANDS.replace("\n", ";").split(";") if person is space.owner else ():
+    environment = space.environment if person is space.owner else _pair(space, person)
+    for command in _COMMANDS.replace("\n", ";").split(";"):
         name = "vyre " + command.partition("{")[0].strip()
-        yield Use("CLI", name, partial(_run, space, command.format(**ids).split()))
+        yield Use("CLI", name, partial(_run, space, environment, command.format(**ids).split()))
