@@ -1,4 +1,4 @@
-"""Erasing records in the bin for good, which a person signs."""
+"""Erasing for good, of records in the bin or of a whole type, which a person signs."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -16,7 +16,9 @@ from vyre_kernel.contract import (
     Kind,
     Need,
 )
-from vyre_modules.records.manifest import RECORDS, module
+from vyre_modules.records import catalog
+from vyre_modules.records.manifest import RECORDS, OneType, module
+from vyre_modules.records.shaping import at_rest, managed
 from vyre_modules.records.table import Table
 from vyre_modules.records.writing import READS
 
@@ -80,3 +82,42 @@ async def erase(call: Call, erasure: Erasure) -> JsonObject:
     for index in indexes:  # Until it is merged, the index keeps the words of deleted rows.
         await call.db.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
     return {"erased": len(erasure.records)}
+
+
+class TypeErasure(Content):
+    type: str
+    records: int
+
+
+async def _may_erase_type(call: Call, args: OneType) -> Sequence[Need]:
+    needs = await managed(call, args)
+    return [*needs, Need(Kind.DELETE, needs[0].resource)]
+
+
+async def _prepare_type_erasure(call: Call, args: OneType) -> TypeErasure:
+    kind = await at_rest(call, args.type)
+    for other in await catalog.every(call):
+        if other.id != kind.id and any(field.to == kind.id for field in other.fields):
+            raise Conflict(f"Another type links to {kind.name}. Remove that field first.")
+    ((count,),) = await call.db.rows(f"SELECT count(*) FROM {kind.table}")
+    title = f"Erase {kind.name} and all its records for good"
+    return TypeErasure(title=title, type=kind.id, records=count)
+
+
+@module.tool(
+    kind=Kind.DELETE,
+    resource=RECORDS,
+    needs=_may_erase_type,
+    prepare=_prepare_type_erasure,
+    local=True,
+    person_only=True,
+)
+async def erase_type(call: Call, erasure: TypeErasure) -> JsonObject:
+    """Erase a type for good, with its records and their history."""
+    if await _prepare_type_erasure(call, OneType(type=erasure.type)) != erasure:
+        raise Conflict("The type's name or its number of records has changed since this was asked.")
+    kind = await catalog.find(call, erasure.type)
+    await catalog.drop(call, kind)
+    await call.use(Access).revoke_under(call, kind.resource)
+    call.emit("record_type.erased", kind.resource, name=kind.name)
+    return {}

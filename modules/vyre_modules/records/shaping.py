@@ -12,7 +12,6 @@ from vyre_kernel.contract import (
     Args,
     Call,
     Conflict,
-    Content,
     Grant,
     Invalid,
     JsonObject,
@@ -140,7 +139,7 @@ async def managed(call: Call, args: OneType) -> Sequence[Need]:
     return [Need(Kind.ADMIN, kind.resource), *reads]
 
 
-async def _at_rest(call: Call, named: str) -> RecordType:
+async def at_rest(call: Call, named: str) -> RecordType:
     kind = await catalog.find(call, named)
     if await call.db.row("SELECT 1 FROM record_imports WHERE type = ?", kind.id):
         raise Conflict(f"A file is being imported into {kind.name}. Try again when it is done.")
@@ -161,7 +160,7 @@ class Renaming(OneType):
 @module.tool(kind=Kind.WRITE, resource=RECORDS, needs=managed, person_only=True)
 async def rename_type(call: Call, args: Renaming) -> TypeView:
     """Give a type another name."""
-    kind = await _at_rest(call, args.type)
+    kind = await at_rest(call, args.type)
     await require_free(call, args.name, kind.id)
     return await _save(call, kind._replace(name=args.name))
 
@@ -173,7 +172,7 @@ class AddedField(NewField, OneType):
 @module.tool(kind=Kind.WRITE, resource=RECORDS, needs=managed, person_only=True)
 async def add_field(call: Call, args: AddedField) -> TypeView:
     """Add a field to a type."""
-    kind = await _extended(call, await _at_rest(call, args.type), args, "")
+    kind = await _extended(call, await at_rest(call, args.type), args, "")
     await catalog.add_column(call, kind, kind.columns[-1])
     await converting.check(Table(call, kind), kind.columns[-1])
     return await _save(call, kind)
@@ -191,7 +190,7 @@ class FieldChange(FieldTerms, OneType):
 @module.tool(kind=Kind.WRITE, resource=RECORDS, needs=managed, person_only=True)
 async def change_field(call: Call, args: FieldChange) -> TypeView:
     """Change, remove or bring back a field. A change that would lose a value is refused."""
-    kind = await _at_rest(call, args.type)
+    kind = await at_rest(call, args.type)
     table = Table(call, kind)
     removed = (one for one in reversed(kind.columns) if one.removed and one.key == args.field)
     old = (args.removed is False and next(removed, None)) or table.field(args.field, "field")
@@ -210,42 +209,3 @@ async def change_field(call: Call, args: FieldChange) -> TypeView:
     if not new.removed:
         await converting.check(table, new)
     return await _save(call, changed)
-
-
-class TypeErasure(Content):
-    type: str
-    records: int
-
-
-async def _may_erase(call: Call, args: OneType) -> Sequence[Need]:
-    needs = await managed(call, args)
-    return [*needs, Need(Kind.DELETE, needs[0].resource)]
-
-
-async def _prepare_erasure(call: Call, args: OneType) -> TypeErasure:
-    kind = await _at_rest(call, args.type)
-    for other in await catalog.every(call):
-        if other.id != kind.id and any(field.to == kind.id for field in other.fields):
-            raise Conflict(f"Another type links to {kind.name}. Remove that field first.")
-    ((count,),) = await call.db.rows(f"SELECT count(*) FROM {kind.table}")
-    title = f"Erase {kind.name} and all its records for good"
-    return TypeErasure(title=title, type=kind.id, records=count)
-
-
-@module.tool(
-    kind=Kind.DELETE,
-    resource=RECORDS,
-    needs=_may_erase,
-    prepare=_prepare_erasure,
-    local=True,
-    person_only=True,
-)
-async def erase_type(call: Call, erasure: TypeErasure) -> JsonObject:
-    """Erase a type for good, with its records and their history."""
-    if await _prepare_erasure(call, OneType(type=erasure.type)) != erasure:
-        raise Conflict("The type's name or its number of records has changed since this was asked.")
-    kind = await catalog.find(call, erasure.type)
-    await catalog.drop(call, kind)
-    await call.use(Access).revoke_under(call, kind.resource)
-    call.emit("record_type.erased", kind.resource, name=kind.name)
-    return {}

@@ -27,6 +27,7 @@ NOTHING, EVERYTHING = Where("0"), Where("1")
 PUBLISHED = Where("batch NOT IN (SELECT id FROM record_imports)")
 LIVE, BINNED = Where("binned IS NULL"), Where("binned NOT NULL")
 UNTITLED = "Untitled"
+_NO_FIELD = ""  # Only a grant of all fields reaches it.
 
 
 class Record(TypedDict):
@@ -75,7 +76,11 @@ class Table:
     @cached_property
     def readable(self) -> dict[str, Where]:
         """For each field that can be read in any row, the rows in which it can."""
-        every = {field.id: self.call.readable(self._rows, field.id) for field in self.type.fields}
+        names = [field.id for field in self.type.fields]
+        if self.call.readable(self._rows, _NO_FIELD) == self.visible:
+            every = dict.fromkeys(names, self.visible)
+        else:
+            every = {name: self.call.readable(self._rows, name) for name in names}
         return {name: where for name, where in every.items() if where != NOTHING}
 
     @cached_property
