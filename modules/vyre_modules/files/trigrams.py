@@ -10,9 +10,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 import aiosqlite
 
 from vyre_kernel.contract import Gateway, ModuleWork, Scrubber, from_json, limits
-from vyre_modules.files.manifest import SEARCHED_BYTES, module
+from vyre_modules.files.manifest import module
 
 _MOST_BYTES = 32 * limits.MIB  # Once it is this large, further texts are read at each search.
+_MOST_WAITING = 8 * limits.MIB  # Characters. A later search brings the texts that found no room.
 _AT_ONCE = limits.MIB  # Characters taken in between two chances for a search to ask.
 _TABLE = """CREATE VIRTUAL TABLE texts USING fts5(
     text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1')"""
@@ -46,7 +47,7 @@ class Trigrams:
     def learn(self, blob: str, text: str) -> None:
         """The text, as it is searched, has just been found to hold no vault value."""
         self._still_clean().add(blob)
-        no_room = self._full or self._waiting_size > SEARCHED_BYTES
+        no_room = self._full or self._waiting_size > _MOST_WAITING
         if no_room or blob in self._numbers or blob in self._waiting:
             return
         if not self._waiting:
