@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tests.reference import commands, events, settings, tools
-from vyre_modules.flows.drafts import flow_schema
+from vyre_modules.flows.reference import flow_schema
 
 ROOT = Path(__file__).parents[2]
 FOLDER, FLOW_SCHEMA = ROOT / "docs/reference", ROOT / "spec/flow.schema.json"

@@ -78,6 +78,11 @@ class OneFlow(Args):
     """The name of one of your Flows, or the id of any."""
 
 
+class OneVersion(OneFlow):
+    version: Number | None = None
+    """By default the newest."""
+
+
 async def find(call: Call, flow: str) -> Row:
     named = "SELECT * FROM flows WHERE id = ?1 OR (person = ?2 AND name = ?1)"
     if (row := await call.db.row(named, flow, call.chain.person)) is None:

@@ -65,7 +65,8 @@ async def review(
         for field in _NAMED.get(use.kind, ()):
             if found := resolved.get(field):
                 helper = Helper(step=use.kind, field=field, written=use.fields[field], **found)
-                helpers += [] if helper in helpers else [helper]
+                if helper not in helpers:
+                    helpers.append(helper)
     tools = {name for name in tools if not (known[name].for_people or known[name].internal)}
     return checked, Pins(
         tools={name: known[name].kind.value for name in sorted(tools)},
@@ -104,8 +105,9 @@ async def _connections(call: Call, checked: FlowCheck, tools: set[str]) -> dict[
         listed = []
     senders = {one["name"] for one in listed if "gate.request" in one["tools"]}
     vias = {use.fields["via"]: use.line for use in mails if _is_fixed(use.fields.get("via"))}
-    # An agent is shown only the connections that it may use itself.
-    for name in vias.keys() - senders if not call.chain.delegated else ():
+    # An agent is shown only the connections that it may use itself, so it cannot tell.
+    unknown = set() if call.chain.delegated else vias.keys() - senders
+    for name in unknown:
         known = ", ".join(sorted(senders)) or "none"
         checked.report(vias[name], f"via: you can send through no {name[:60]}. There are: {known}.")
     return {

@@ -76,10 +76,8 @@ async def start(call: Call, args: Start) -> JsonObject:
     given, key = checked_input(call, version.plan, args.input), args.key and f"manual {args.key}"
     run = await engine.runs.start(call, version, "manual", given, key)
     assert run is not None  # Only an event or a delivery has a `when`.
-    if (
-        run["input"]
-        and not call.scrubber.value(args.input).items() <= from_json(run["input"]).items()
-    ):
+    asked = call.scrubber.value(args.input).items()
+    if run["input"] and not asked <= from_json(run["input"]).items():
         raise Conflict("key: it has started a run with other input.")
     return {"id": run["id"]}
 
@@ -103,9 +101,10 @@ def brief(call: Call, run: Row) -> JsonObject:
 @module.tool(kind=Kind.READ, resource=FLOWS, needs=its_runs, named_only=True)
 async def runs(call: Call, args: Listing) -> JsonObject:
     """List a Flow's runs, newest first."""
-    flow, states = await find(call, args.flow), [args.state] if args.state else []
+    flow = await find(call, args.flow)
+    in_state, states = ("AND state = ?", [args.state]) if args.state else ("", [])
     rows = await call.db.rows(
-        f"""SELECT {_BRIEF} FROM flow_runs WHERE flow = ? {"AND state = ?" * len(states)}
+        f"""SELECT {_BRIEF} FROM flow_runs WHERE flow = ? {in_state}
             AND number < ? ORDER BY number DESC LIMIT ?""",
         *(flow["id"], *states, int(args.cursor or 2**62), args.limit + 1),
     )
@@ -130,14 +129,13 @@ class Steps(OneRun):
 
 def _step(plan: FlowPlan, row: Row) -> JsonObject:
     awaits, value = row["awaits"] or "", from_json(row["shown"] or b"null")
+    is_waiting = row["state"] in ("waiting", "retrying")
     return {
         **outline.heading(outline.step_at(plan, row["path"])),
         **{field: row[field] for field in ("path", "label", "state", "tries", "decision")},
         "started": iso_time(row["started"]),
         "updated": iso_time(row["updated"]),
-        "until": iso_time(row["due"])
-        if row["due"] and row["state"] in ("waiting", "retrying")
-        else None,
+        "until": iso_time(row["due"]) if row["due"] and is_waiting else None,
         "about": awaits if "/" in awaits else None,  # Its hold, task or question.
         "result": value if row["state"] == "done" else None,
         "error": value if row["state"] in ("failed", "retrying") else None,

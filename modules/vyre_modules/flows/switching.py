@@ -18,8 +18,16 @@ from vyre_kernel.contract import (
     plan_from,
 )
 from vyre_modules.flows import outline, webhooks
-from vyre_modules.flows.drafts import OneVersion
-from vyre_modules.flows.manifest import FLOWS, OWN, OneFlow, draft_of, find, module, the_flow
+from vyre_modules.flows.manifest import (
+    FLOWS,
+    OWN,
+    OneFlow,
+    OneVersion,
+    draft_of,
+    find,
+    module,
+    the_flow,
+)
 from vyre_modules.flows.review import Pins, review
 
 
@@ -43,10 +51,8 @@ async def _own_flow(call: Call, args: OneFlow) -> Sequence[Need]:
 
 async def _prepare(call: Call, args: OneVersion) -> Activation:
     flow = await find(call, args.flow)
-    draft, live = (
-        await draft_of(call, flow, args.version),
-        call.use(Flows).versions.live.get(flow["id"]),
-    )
+    draft = await draft_of(call, flow, args.version)
+    live = call.use(Flows).versions.live.get(flow["id"])
     checked, pins = await review(call, draft["text"])
     checked.require_sound()
     texts, name = checked.plan.texts(), flow["name"]

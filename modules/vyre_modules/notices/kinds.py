@@ -108,7 +108,8 @@ async def _send_mail(call: Call, permit: Permit, settings: JsonObject, words: st
     message["Date"], message["Auto-Submitted"] = formatdate(call.now / 1000), "auto-generated"
     message["Message-ID"] = f"<{new_id('')}@{sender.rpartition('@')[2]}>"
     message.set_content(words)
-    server = SimpleNamespace(**dict.fromkeys(["username", "password", "ca"]) | settings["server"])
+    unset = {"username": None, "password": None, "ca": None}
+    server = SimpleNamespace(**(unset | settings["server"]))
     await smtp.send(permit, server, sender, [settings["to"]], message.as_bytes())
 
 
