@@ -31,7 +31,7 @@ from vyre_modules.devices.manifest import MINE, SERVICE, TYPE, computers_of, mod
 
 CODE_MINUTES = 15
 COMPUTERS = 20  # For each person.
-_REMEMBERED = 7 * 24 * 60 * limits.MINUTE  # For this long, an old code is told from a wrong one.
+_REMEMBERED = 7 * limits.DAY  # For this long, an old code is told from a wrong one.
 
 
 class NewCode(Args):

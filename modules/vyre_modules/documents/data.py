@@ -64,7 +64,7 @@ class Data:
         asked = {**rows.model_dump(), "limit": 500}
         while len(found) <= ROWS:
             page = await self._call.call("records.list", asked)
-            found += [await self._fields(record, True) for record in page["records"]]
+            found += [await self._fields(record, links=True) for record in page["records"]]
             asked["cursor"] = page["cursor"]
             if not page["cursor"] and len(found) <= ROWS:
                 return found
@@ -72,9 +72,8 @@ class Data:
 
     async def _fields(self, record: JsonObject, links: bool) -> JsonObject:
         if record["type"] not in self._kinds:
-            (described,) = (await self._call.call("records.types", {"type": record["type"]}))[
-                "types"
-            ]
+            found = await self._call.call("records.types", {"type": record["type"]})
+            (described,) = found["types"]
             self._kinds[record["type"]] = {one["key"]: one["kind"] for one in described["fields"]}
         fields: JsonObject = {"$title": record["title"]}
         for key, value in record["values"].items():
@@ -100,5 +99,6 @@ class Data:
             self._linked[link["id"]] = {}
             with suppress(NotFound):
                 self._linked[link["id"]] = await self._record(link["id"], links=False)
-        titled = {"$title": link["title"]} if link.get("title") else None
-        return (follow and self._linked[link["id"]]) or titled
+        if follow and (fields := self._linked[link["id"]]):
+            return fields
+        return {"$title": link["title"]} if link.get("title") else None

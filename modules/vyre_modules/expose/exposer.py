@@ -142,20 +142,28 @@ class Exposer:
 
     def _settle(self, gone: Entry | None = None) -> None:
         """Brings everything else into line with `entries`."""
-        entries, seal = list(self.entries.values()), self._gateway.use(Seal)
         if gone and gone.exposure.relay:
             gone.paths[0].task.cancel()
-        for port in self._listening.keys() - {p for one in entries for p in one.exposure.ports}:
+        ports = {port for entry in self.entries.values() for port in entry.exposure.ports}
+        for port in self._listening.keys() - ports:
             self._listening.pop(port).task.cancel()
-        public = [one for one in entries if one.exposure.authority]
-        adopted = sorted((one.adopted, one.exposure.url) for one in public if one.adopted)
-        self._front.public = [one.exposure.url for one in public]
-        self._front.url = adopted[-1][1] if adopted else self._front.configured
-        places = dict.fromkeys(one.exposure.place for one in reversed(entries))
+        public = [entry for entry in self.entries.values() if entry.exposure.authority]
+        self._tell_the_front(public)
+        self._keep_certificates(public)
+        self._changed()
+
+    def _tell_the_front(self, public: list[Entry]) -> None:
+        adopted = [(entry.adopted, entry.exposure.url) for entry in public if entry.adopted]
+        self._front.public = [entry.exposure.url for entry in public]
+        self._front.url = max(adopted)[1] if adopted else self._front.configured
+        places = dict.fromkeys(entry.exposure.place for entry in reversed(self.entries.values()))
+        seal = self._gateway.use(Seal)
         self._front.entrances = [Way(host, port, own_domain(seal, host)) for host, port in places]
 
+    def _keep_certificates(self, public: list[Entry]) -> None:
+        """One for each public name, and for each site, which is reached as the newest name is."""
         wanted = {name: (public[-1], url) for name, url in self._sites.items()} if public else {}
-        wanted |= {one.exposure.name: (one, one.exposure.url) for one in public}
+        wanted |= {entry.exposure.name: (entry, entry.exposure.url) for entry in public}
         for name, kept in list(self.kept.items()):
             if name not in wanted or wanted[name][0] is not kept.entry:
                 self.kept.pop(name).task.cancel()
@@ -163,7 +171,6 @@ class Exposer:
                 self.ports.withdraw(name)
         for name in wanted.keys() - self.kept.keys():
             self._keep(name, *wanted[name])
-        self._changed()
 
     def _changed(self) -> None:
         self.changes.publish(True)

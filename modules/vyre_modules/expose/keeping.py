@@ -45,8 +45,8 @@ class Keeper:
         while True:
             self._hurry.clear()
             if self._left() <= 0:
-                error = await self._renew(certify, serve)
-                self.error, failures = error, failures + 1 if error else 0
+                self.error = await self._renew(certify, serve)
+                failures = failures + 1 if self.error else 0
             self._changed()
             wait = _WAITS[min(failures, len(_WAITS)) - 1] if failures else self._left()
             with suppress(TimeoutError):

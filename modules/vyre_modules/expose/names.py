@@ -90,11 +90,12 @@ async def _prepare(call: Call, args: NewName) -> Addition:
     name = args.name or ""
     if relay and not name:
         name = f"{server_id(call.use(Seal), relay.host)}.{relay.host}"
+    own_ports = [args.port, args.http_port] if args.certificate else [args.port]
     exposure = Exposure(
         name=name,
         url=Address("https", name, relay.port if relay else args.public_port, "").url,
         relay=args.relay,
-        ports=[] if relay else [args.port, args.http_port] if args.certificate else [args.port],
+        ports=[] if relay else own_ports,
         authority=args.authority if args.certificate else None,
         ca=args.ca,
     )

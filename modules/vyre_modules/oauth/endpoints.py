@@ -178,9 +178,11 @@ async def _token(gateway: Gateway, request: Request) -> JsonObject:
         raise Refusal("invalid_target", f"resource must be {resource_of(work)}.")
     given = _required(form, "code" if by_code else "refresh_token")
     grant = await _grant(gateway, form, given)
-    if grant is None or not (
-        _proves(form, grant) if by_code else gateway.use(Identity).check(given, "refresh", work.now)
-    ):
+    if grant is None:
+        raise Refusal("invalid_grant", _GONE)
+    identity = gateway.use(Identity)
+    stands = _proves(form, grant) if by_code else identity.check(given, "refresh", work.now)
+    if not stands:
         raise Refusal("invalid_grant", _GONE)
     access, refresh = (f"vyre_{kind}_{secrets.token_urlsafe(32)}" for kind in ("at", "rt"))
     exchange = tokens.Exchange(

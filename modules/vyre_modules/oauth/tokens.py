@@ -66,7 +66,8 @@ async def _spend_refresh(call: Call, args: Exchange) -> Literal["good", "stale",
 async def exchange(call: Call, args: Exchange) -> JsonObject:
     """Give new tokens for a code or a refresh token. One that is used twice ends its grant."""
     identity, resource = call.use(Identity), f"principals/{args.agent}"
-    found = await (_spend_code if args.given == "code" else _spend_refresh)(call, args)
+    spend = _spend_code if args.given == "code" else _spend_refresh
+    found = await spend(call, args)
     if found == "reused":
         call.emit("oauth.reused", resource, what=args.given)
         await identity.revoke(call, args.agent)

@@ -168,7 +168,7 @@ async def download(call: Call, args: InProject) -> JsonObject:
     remote, channel = remote_at(call, origin_of(project)), project.channel("git")
     listing = await remote.list(await egress.for_channel(call, channel))
     git = repositories.of_project(call, project.id)
-    known = await git.text("cat-file", "--batch-check", stdin=lines([*{*listing.refs.values()}]))
+    known = await git.text("cat-file", "--batch-check", stdin=_tips(listing))
     if wanted := [line[:40] for line in known.split("\n") if line.endswith(" missing")]:
         newest = ("--sort=-committerdate", f"--count={_HAVES}", "--format=%(objectname)")
         had = (await git.text("for-each-ref", *newest, TRACKING)).split()
@@ -180,8 +180,12 @@ async def download(call: Call, args: InProject) -> JsonObject:
     return listing._asdict()
 
 
+def _tips(listing: Listing) -> bytes:
+    return lines(list(set(listing.refs.values())))
+
+
 async def _follow(git: Git, listing: Listing) -> JsonObject:
-    tips = lines([*{*listing.refs.values()}])
+    tips = _tips(listing)
     await git.raw("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=tips)
     # Two steps, since a branch `a` may have given way to a branch `a/b`.
     gone = [
@@ -189,7 +193,9 @@ async def _follow(git: Git, listing: Listing) -> JsonObject:
         for branch in await repositories.remote_branches(git)
         if f"refs/heads/{branch}" not in listing.refs
     ]
-    moved = [f"update {re.sub('^refs/heads/', TRACKING, r)} {t}" for r, t in listing.refs.items()]
+    moved = [
+        f"update {re.sub('^refs/heads/', TRACKING, ref)} {tip}" for ref, tip in listing.refs.items()
+    ]
     for commands in filter(None, (gone, moved)):
         await git.raw("update-ref", "--stdin", stdin=lines(commands))
     before = await git.commit_of("HEAD")

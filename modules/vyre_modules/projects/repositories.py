@@ -79,6 +79,7 @@ def of_project(call: Call, project: str, *, writable: bool = False) -> Git:
 
 
 def over(git: Git, folder: Path) -> Git:
+    """With `folder` as the sandbox's workspace."""
     return replace(git, box=replace(git.box, workspace=folder))
 
 
@@ -168,13 +169,13 @@ async def join(project: Git, commit: str, message: str) -> list[str]:
         tree, conflicts = await project.merge_trees(tip, commit)
         if conflicts:
             return conflicts
-        await project.raw(
-            "update-ref", "HEAD", await project.commit(tree, message, tip, commit), tip
-        )
+        merged = await project.commit(tree, message, tip, commit)
+        await project.raw("update-ref", "HEAD", merged, tip)
     return []
 
 
 def some(paths: list[str]) -> str:
+    """The first few, for a message."""
     return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
 
 
@@ -186,13 +187,13 @@ async def remote_branches(project: Git) -> dict[str, str]:
     """Where each of the remote's branches was at the last fetch or push."""
     form = "--format=%(refname:lstrip=3) %(objectname)"
     listed = (await project.text("for-each-ref", form, TRACKING)).split("\n")
-    return {line[:-41]: line[-40:] for line in listed if line}
+    return dict(line.rsplit(" ", 1) for line in listed if line)
 
 
 @asynccontextmanager
 async def changing(call: Call, project: str) -> AsyncIterator[Git]:
     async with call.use(Directory).lock(project):
-        call.use(Directory).projects.get(project)
+        call.use(Directory).projects.get(project)  # It may have been removed during the wait.
         yield of_project(call, project, writable=True)
 
 

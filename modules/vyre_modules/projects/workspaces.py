@@ -141,7 +141,8 @@ async def list_(call: Call, args: Search) -> JsonObject:
         and (session is None or session in workspace.sessions)
         and all(map(call.may, touching(workspace, Kind.READ)))
     ]
-    return {"workspaces": [_view(w) for w in sorted(found, key=lambda w: -w.created)]}
+    found.sort(key=lambda workspace: -workspace.created)
+    return {"workspaces": [_view(workspace) for workspace in found]}
 
 
 @workspace_tool(Kind.READ, internal=True)
@@ -168,13 +169,10 @@ async def _the_workspace_alone(call: Call, args: InWorkspace) -> Sequence[Need]:
     return touching(workspace_of(call, args), call.tool.kind)[:1]
 
 
-@module.tool(
-    name="workspaces.share",
-    kind=Kind.WRITE,
-    resource="workspaces",
-    needs=_the_workspace_alone,
-    internal=True,
-)
+_seatless_tool = partial(module.tool, resource="workspaces", needs=_the_workspace_alone)
+
+
+@_seatless_tool(name="workspaces.share", kind=Kind.WRITE, internal=True)
 async def share(call: Call, args: Sharing) -> JsonObject:
     """Say who else may use a workspace, and which sessions run in it."""
     lists = args.model_dump(exclude_none=True, exclude={"workspace"})
@@ -195,26 +193,14 @@ async def erase(call: Call, workspace: Workspace) -> None:
     call.emit("workspace.removed", workspace.resource)
 
 
-@module.tool(
-    name="workspaces.remove",
-    kind=Kind.WRITE,
-    resource="workspaces",
-    needs=_the_workspace_alone,
-    internal=True,
-)
+@_seatless_tool(name="workspaces.remove", kind=Kind.WRITE, internal=True)
 async def remove(call: Call, args: InWorkspace) -> JsonObject:
     """Erase a workspace and its snapshots, as part of erasing what it belongs to."""
     await erase(call, workspace_of(call, args))
     return {}
 
 
-@module.tool(
-    name="workspaces.clear_away",
-    kind=Kind.WRITE,
-    resource="workspaces",
-    needs=_the_workspace_alone,
-    internal=True,
-)
+@_seatless_tool(name="workspaces.clear_away", kind=Kind.WRITE, internal=True)
 async def clear_away(call: Call, args: InWorkspace) -> JsonObject:
     """Erase the workspace of a job that is over, unless it has work that is nowhere else."""
     workspace = workspace_of(call, args)
@@ -242,14 +228,7 @@ async def _prepare_discard(call: Call, args: InWorkspace) -> Discarding:
     return Discarding(title=title, workspace=workspace.id)
 
 
-@module.tool(
-    name="workspaces.erase",
-    kind=Kind.DELETE,
-    resource="workspaces",
-    needs=_the_workspace_alone,
-    prepare=_prepare_discard,
-    local=True,
-)
+@_seatless_tool(name="workspaces.erase", kind=Kind.DELETE, prepare=_prepare_discard, local=True)
 async def erase_(call: Call, content: Discarding) -> JsonObject:
     """Erase a workspace that no chat runs in, with its snapshots."""
     workspace = call.use(Directory).workspaces.get(content.workspace)

@@ -63,42 +63,23 @@ def _programs(
 
     programs = []
     for name, known in PROVIDERS.items():
-        if only not in (None, name):  # It would cost each turn a look at the disk.
-            continue
-        found = status(name, call.use(About).home.root / "providers")
-        facts = ProgramView(
-            name=name,
-            title=known.title,
-            api=known.api,
-            model=known.model,
-            state=found.state,
-            tested=found.tested,
-            installed=found.installed,
-        )
-        programs.append(facts)
+        if only in (None, name):  # Each costs a look at the disk.
+            found = status(name, call.use(About).home.root / "providers")
+            view = _view(name, known.title, known.api, known.model, found.state)
+            programs.append(view | {"tested": found.tested, "installed": found.installed})
     if only in (None, engine.NAME):
-        own = ProgramView(
-            name=engine.NAME,
-            title=engine.TITLE,
-            api=None,
-            model=None,
-            state="ready" if engine.installed() else "missing",
-            tested=None,
-            installed=None,
-        )
-        programs.append(own)
+        state = "ready" if engine.installed() else "missing"
+        programs.append(_view(engine.NAME, engine.TITLE, None, None, state))
     for name, settings in configured.items():
-        facts = ProgramView(
-            name=name,
-            title=name,
-            api=settings["api"],
-            model=settings["model"],
-            state="ready",
-            tested=None,
-            installed=None,
-        )
-        programs.append(facts)
-    return [program for program in programs if only in (None, program["name"])]
+        if only in (None, name):
+            programs.append(_view(name, name, settings["api"], settings["model"], "ready"))
+    return programs
+
+
+def _view(name: str, title: str, api: str | None, model: str | None, state: str) -> ProgramView:
+    return ProgramView(
+        name=name, title=title, api=api, model=model, state=state, tested=None, installed=None
+    )
 
 
 @module.tool(kind=Kind.READ, resource="providers", needs=filtered, person_only=True)

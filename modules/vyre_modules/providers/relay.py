@@ -112,7 +112,7 @@ async def _pass_on(
 ) -> AsyncIterator[bytes]:
     async with request as response:
         streamed = "text/event-stream" in (response.header("content-type") or "")
-        reply = (StreamedReply if streamed else WholeReply)(scrubber)
+        reply = StreamedReply(scrubber) if streamed else WholeReply(scrubber)
         headers = {name: value for name, value in response.headers if name in _REPLY_HEADERS}
         try:
             yield scrubber.encode({"status": response.status, "headers": headers})[1]

@@ -40,6 +40,7 @@ from vyre_modules.publish.sites import Entry, OneSite, Shelf, the_site
 from vyre_modules.publish.sources import Gathering
 
 Place = Annotated[str, Field(max_length=4096)]
+_Unlogged = Annotated[str, PlainSerializer(lambda text: f"({len(text):,} characters)")]
 _SUMMARY = "id, files, size, author, created, published"
 
 
@@ -50,9 +51,7 @@ class Draft(OneSite):
     """Or a folder of a workspace, such as dist. A dot is the whole workspace."""
     workspace: Annotated[str, Field(max_length=100)] | None = None
     """The workspace of `path`. In a chat, leave it out."""
-    markdown: Annotated[str, PlainSerializer(lambda text: f"({len(text):,} characters)")] | None = (
-        None
-    )
+    markdown: _Unlogged | None = None
     """Or the text of a single page."""
 
     @model_validator(mode="after")

@@ -124,14 +124,15 @@ async def preview(gateway: Gateway, request: Request) -> Response:
     top = f"/v1/previews/{token}/"
     headers = content.preview_headers(request.scope["address"] + top)
     if file.media_type not in ("text/html", "text/css"):
-        pictured = file.media_type.startswith(("image/", "video/", "audio/"))
-        if (
-            file.media_type == "image/svg+xml"
-            and request.headers.get("sec-fetch-dest") == "document"
-        ):
-            pictured = False  # As a page of its own, it could hold HTML.
-        kind = file.media_type if pictured else "text/plain"
+        kind = file.media_type if _is_pictured(file, request) else "text/plain"
         return StreamingResponse(file.chunks, headers=headers, media_type=kind)
     text = (await content.whole(file.chunks, PAGE_BYTES, file.name)).decode(errors="replace")
     text = _FROM_THE_TOP.sub(rf"\1{top}", text)
     return HTMLResponse(content.without_hints(text), headers=headers, media_type=file.media_type)
+
+
+def _is_pictured(file: Download, request: Request) -> bool:
+    """An SVG that is opened as a page of its own could hold HTML."""
+    if file.media_type == "image/svg+xml" and request.headers.get("sec-fetch-dest") == "document":
+        return False
+    return file.media_type.startswith(("image/", "video/", "audio/"))

@@ -18,6 +18,10 @@ class Source(NamedTuple):
         return file.chunks
 
 
+def _too_many() -> TooLarge:
+    return TooLarge(f"A site has at most {SITE_FILES:,} files and folders, {DEPTH} deep.")
+
+
 class Gathering:
     def __init__(self, call: Call) -> None:
         self._call, self._seen = call, 0
@@ -27,7 +31,7 @@ class Gathering:
     def _admits(self, above: str, name: str) -> bool:
         self._seen += 1
         if self._seen > SITE_FILES or above.count("/") > DEPTH:
-            raise TooLarge(f"A site has at most {SITE_FILES:,} files and folders, {DEPTH} deep.")
+            raise _too_many()
         if (name.startswith(".") and name != ".well-known") or name == "node_modules":
             self.left_out.append(above + name)
             return False
@@ -52,7 +56,8 @@ class Gathering:
         listing = await self._call.call(
             "workspaces.files", {"workspace": workspace, "path": folder}
         )
-        self._seen += SITE_FILES * listing["truncated"]
+        if listing["truncated"]:
+            raise _too_many()
         for entry in listing["entries"]:
             if not self._admits(above, entry["name"]):
                 continue

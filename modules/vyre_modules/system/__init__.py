@@ -156,7 +156,13 @@ def _check_resumer(call: Call) -> None:
         raise Conflict("After `vyre recover`, only an owner can let agents work again.")
 
 
-async def _prepare_resume(call: Call, args: Args) -> Content:
+class Resumption(Content):
+    agents: list[str]
+    people: list[str] | None = None
+    caution: str | None = None
+
+
+async def _prepare_resume(call: Call, args: Args) -> Resumption:
     _check_resumer(call)
     if not call.use(Access).policy.paused:
         raise Conflict("Nothing is paused.")
@@ -168,12 +174,6 @@ async def _prepare_resume(call: Call, args: Args) -> Content:
         people=sorted(people) if recovered else None,
         caution=_AFTER_LOST_HISTORY if recovered else None,
     )
-
-
-class Resumption(Content):
-    agents: list[str]
-    people: list[str] | None = None
-    caution: str | None = None
 
 
 @module.tool(kind=Kind.ADMIN, resource="space", prepare=_prepare_resume)

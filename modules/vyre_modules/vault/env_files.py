@@ -29,6 +29,7 @@ from vyre_kernel.contract import (
 from vyre_modules.vault.manifest import Hosts, SecretName, module
 
 VARIABLES = 500
+_SECRET: TypeAdapter[str] = TypeAdapter(Secret)
 _SECRET_LIKE = re.compile(
     r"(KEYS?|TOKEN|SECRET|PASS|PASSWORD|PASSWD|PWD|CREDENTIALS?|DSN|SALT|PAT)(_\d+)?$|SECRET|WEBHOOK",
     re.IGNORECASE,
@@ -57,6 +58,7 @@ def _read(text: str) -> dict[str, _Variable]:
 
     found: dict[str, _Variable] = {}
     for name, value, (words, first_line), broken in parse_stream(io.StringIO(text, newline=None)):
+        # A statement begins with the blank lines before it.
         line = first_line + words[: len(words) - len(words.lstrip())].count("\n")
         if broken or (name and (value is None or not re.fullmatch(r"[A-Za-z_][\w.-]*", name))):
             raise Invalid(f"text: line {line} is not NAME=value. Check its quotes.")
@@ -83,9 +85,6 @@ def _problem(name: str, value: str) -> str | None:
     except ValidationError as fault:
         return str(invalid(fault))
     return None
-
-
-_SECRET: TypeAdapter[str] = TypeAdapter(Secret)
 
 
 @module.tool(kind=Kind.READ, resource="vault", person_only=True)
@@ -130,7 +129,8 @@ async def _prepare(call: Call, args: EnvImport) -> Importing:
         raise Invalid("text: nothing in it looks like a secret. Say which to take, in names.")
     for name in names:
         call.judge(Need(Kind.ADMIN, f"vault/{name}"))
-        if problem := found[name].problem if name in found else "it is not in the file":
+        problem = found[name].problem if name in found else "it is not in the file"
+        if problem:
             raise Invalid(f"names: {name} cannot be stored: {problem}")
     if unknown := args.hosts.keys() - names:
         raise Invalid(f"hosts: {min(unknown)} is not among the secrets to store")
@@ -144,7 +144,11 @@ async def _prepare(call: Call, args: EnvImport) -> Importing:
     return Importing(
         title=f"Store {len(names)} secret{'s' * (len(names) > 1)} from a .env file",
         secrets=secrets,
-        left_out={n[:64]: one.problem or passed_over for n, one in found.items() if n not in names},
+        left_out={
+            name[:64]: one.problem or passed_over
+            for name, one in found.items()
+            if name not in names
+        },
         sealed_value=sealed.id,
     )
 
