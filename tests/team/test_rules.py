@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.harness.daemon import eventually
@@ -134,6 +136,15 @@ def test_a_rule_about_everything_can_still_be_removed(founder, partner, rule, te
 
 def test_no_tool_that_is_beyond_rules_has_been_renamed(founder):
     assert BEYOND_RULES - {tool["name"] for tool in founder.call("system.tools")["tools"]} == set()
+
+
+def test_no_rule_reaches_a_tool_that_takes_access_away_or_stops_work(founder):
+    stopping = re.compile(r"\.(revoke|unshare|unlink|unregister|uninvite|cancel|stop|withdraw)")
+    tools = founder.call("system.tools")["tools"]
+    found = {
+        one["name"] for one in tools if one["kind"] == "write" and stopping.search(one["name"])
+    }
+    assert "vault.revoke" in found and found <= BEYOND_RULES
 
 
 def test_a_rule_reaches_a_list_that_a_module_calls(space, chief):

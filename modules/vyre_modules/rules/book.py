@@ -27,15 +27,16 @@ REMOVE = "rules.remove"
 
 # With these a person approves, stops things, sees what is going on, and gets rid of a rule.
 BEYOND_RULES = frozenset(
-    """gate.approve gate.attachment gate.challenge gate.count gate.get gate.list gate.reject
-    agents.remove goals.cancel tasks.cancel
-    gate.settle gate.wait gate.watch gate.withdraw keys.list keys.revoke log.checkpoint
+    """
+    agents.remove connections.unlink devices.stop_chats files.unlink flows.cancel flows.turn_off
+    flows.withdraw gate.approve gate.attachment gate.challenge gate.count gate.get gate.list
+    gate.reject gate.settle gate.wait gate.watch gate.withdraw goals.cancel keys.list keys.revoke
+    log.checkpoint oauth.unregister projects.revoke_hosts providers.remove records.unshare
     rules.keep rules.list rules.remove rules.remove_alone rules.why system.pause system.sign_out
-    system.status system.tools team.cancel_recovery team.devices team.directory team.recoveries
-    flows.cancel flows.turn_off
-    team.revoke_device team.uninvite team.unshare
-    files.unlink providers.remove threads.interrupt threads.unshare
-    projects.revoke_hosts web.disable""".split()  # noqa: SIM905
+    system.status system.tools tasks.cancel team.cancel_recovery team.devices team.directory
+    team.recoveries team.revoke_device team.uninvite team.unshare threads.interrupt
+    threads.unshare vault.revoke web.disable
+    """.split()  # noqa: SIM905
 )
 
 
