@@ -113,6 +113,13 @@ def _connections(space, things):
     login["secrets"] = {"shop-token": "the-shop-token-0123"}
     owner.do("connections.add", **shop, **login, operations={"order": order, "refund": REFUND})
     owner.do("connections.add", **space.wiki.connection())
+    owner.call("wiki.search", text="Pins the tools as they are now")
+    space.wiki.tools["search"]["description"] = "Search the pages, and the comments under them."
+    owner.call("connections.discover", name="wiki")
+    own = {"name": "calendar", "type": "http", "base_url": space.shop.url, "accounts": "personal"}
+    own["headers"] = {"Authorization": "Bearer {{vault:token}}"}
+    owner.do("connections.add", **own, operations={"event": order | {"path": "/events/{id}"}})
+    owner.do("connections.link", name="calendar", secrets={"token": "the-owners-calendar-token"})
     owner.do("connections.share", name="work", people=["role:member"])
     owner.do("vault.put", name="maps-key", value="the-first-maps-key", hosts=["maps.example.com"])
     owner.do("vault.put", name="maps-key", value="the-second-maps-key", hosts=["maps.example.com"])
@@ -272,19 +279,25 @@ def _past(space, things):
     eventually(lambda: owner.call("backup.status")["newest"])
 
 
+def ask_to_mail_and_refund(agent):
+    mail = {"to": ["client@example.com"], "subject": "Your new site", "text": LETTER}
+    refund = {"order": "1042", "amount": 12550, "currency": "eur", "note": "Arrived damaged"}
+    return {
+        "mail": agent.ask("gate.request", via="work", reason="They asked for a price", **mail),
+        "refund": agent.ask("shop.refund", **refund),
+    }
+
+
 def _holds(space, things):
     """One of each card. A mail and a refund come first."""
     owner, assistant, project = space.owner, space.assistant, things.project
-    mail = {"to": ["client1@example.com"], "subject": "Your new site", "text": LETTER}
-    refund = {"order": "1042", "amount": 12550, "currency": "eur", "note": "Arrived damaged"}
     post = {"text": f"{LONG}.\n\n{UNBROKEN}"}
     client = {"type": "Invoices", "to": things.group}
     servers = json.dumps({"mcpServers": {"notes": {"url": space.wiki.url}}})
     release = {"site": "opening-hours", "snapshot": things.draft["snapshot"]}
     crm = {"name": "crm", "type": "http", "base_url": space.shop.url}
     things.holds = {
-        "mail": assistant.ask("gate.request", via="work", reason="They asked for a price", **mail),
-        "refund": assistant.ask("shop.refund", **refund),
+        **ask_to_mail_and_refund(assistant),
         "mcp": assistant.ask("wiki.post", **post),
         "fetch": assistant.ask("web.fetch", url=f"{space.wiki.url}?topic=paper"),
         "push": owner.ask("projects.push", project=project, reason="The greeting is ready"),
@@ -303,6 +316,8 @@ def _holds(space, things):
         "consent": owner.ask("oauth.consent", **OutsideAi(space).agreement(owner)),
         "connection": owner.ask("connections.add", **crm, operations={"refund": REFUND}),
         "sharing": owner.ask("connections.share", name="shop", people=[things.group]),
+        "link": owner.ask("connections.link", name="calendar", secrets={"token": UNBROKEN}),
+        "changed-tool": owner.ask("connections.repin", name="wiki", operation="search"),
         "import": owner.ask("connections.import_mcp", text=servers, server="notes"),
         "reveal": owner.ask("vault.reveal", name="maps-key"),
         "env": owner.ask("vault.import", text="PRINT_KEY=the-printers-key\n"),

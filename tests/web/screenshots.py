@@ -11,9 +11,10 @@ from playwright.sync_api import sync_playwright
 
 from tests.harness.browser import FLAGS, Browsers
 from tests.harness.daemon import Daemon
-from tests.harness.furnished import furnished
+from tests.harness.furnished import REFUND, ask_to_mail_and_refund
 from tests.harness.programs import program
 from tests.web.looks import LOOKS, dialogs, visit
+from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, follow_links, furnished_pages
 
 ROOT = Path(__file__).parents[2]
@@ -42,28 +43,32 @@ def photograph(page, group, pages):
                 picture(page, f"{name}.{dialog}", whole=False)
 
 
-def readme_picture(browsers, space):
-    """Needs you with only the mail and the refund."""
-    owner, kept = space.owner, {space.things.holds[name]["id"] for name in ("mail", "refund")}
-    for hold in owner.call("gate.list", state="held", limit=100)["holds"]:
-        if hold["id"] not in kept:
-            owner.call("gate.reject", id=hold["id"])
-    page = browsers.signed_in(owner, viewport={"width": 1280, "height": 790})
-    page.screenshot(path=ROOT / "docs/needs-you.png")
+def readme_picture(place, browsers):
+    """A mail and a refund that wait. Nobody approves them, so neither host is ever dialled."""
+    with Daemon(place / "readme") as daemon:
+        owner = daemon.start().set_up()
+        server = {"type": "smtp", "host": "smtp.example.com", "from": "Studio <office@example.com>"}
+        owner.do("connections.add", name="work", **server)
+        shop = {"type": "http", "base_url": "https://shop.example.com/api"}
+        owner.do("connections.add", name="shop", **shop, operations={"refund": REFUND})
+        ask_to_mail_and_refund(owner.add_agent("assistant", tools=["gate.request", "shop.refund"]))
+        page = browsers.signed_in(owner, viewport={"width": 1280, "height": 1020})
+        page.screenshot(path=ROOT / "docs/needs-you.png")
+        browsers.close()
 
 
 def main(place, browsers):
+    if wanted("readme"):
+        readme_picture(place, browsers)
     with Daemon(place / "empty") as daemon:
         photograph(browsers.visitor(daemon.start().url), "outside", ENTRANCES)
         owner = daemon.set_up()
         photograph(browsers.signed_in(owner), "empty", follow_links(owner)[0])
         browsers.close()
-    with furnished(place) as space:
+    with furnished_and_reachable(place) as space:
         photograph(browsers.signed_in(space.owner), "full", furnished_pages(space))
         for person in (space.member, space.guest):
             photograph(browsers.signed_in(person), person.name.lower(), follow_links(person)[0])
-        if wanted("readme"):
-            readme_picture(browsers, space)
         browsers.close()
 
 

@@ -7,10 +7,11 @@ The usual run gives each page one look, in turn, and tabs through its first cont
 import pytest
 
 from tests.harness.browser import faults_of
-from tests.harness.furnished import furnished
 from tests.web.looks import LOOKS, dialogs, unreached_by_tab, visit
+from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
 
+PIECES = 24
 CONTENT_OR_ADVICE = (
     "main :is(.empty p, .entries li, tbody tr, .panel, .hold, .banner, .flows-node, textarea,"
     " iframe, .button.primary:not(.page-header *)):visible"
@@ -19,7 +20,7 @@ CONTENT_OR_ADVICE = (
 
 @pytest.fixture(scope="module")
 def space(tmp_path_factory):
-    with furnished(tmp_path_factory.mktemp("furnished")) as running:
+    with furnished_and_reachable(tmp_path_factory.mktemp("furnished")) as running:
         running.pages = furnished_pages(running)
         yield running
 
@@ -59,8 +60,10 @@ def test_no_page_is_left_out_or_hard_to_use(space, browsers):
 
 
 @pytest.mark.soak
-def test_no_full_page_or_dialog_is_hard_to_use_in_any_look(space, browsers):
-    assert walk(browsers.signed_in(space.owner), space.pages, thorough=True) == {}
+@pytest.mark.parametrize("piece", range(PIECES))
+def test_no_full_page_or_dialog_is_hard_to_use_in_any_look(space, browsers, piece):
+    pages = dict(list(space.pages.items())[piece::PIECES])
+    assert walk(browsers.signed_in(space.owner), pages, thorough=True) == {}
 
 
 @pytest.mark.soak

@@ -84,6 +84,10 @@ def furnished_pages(space):
     ]
     unlinked = {
         "binned-record": f"/records/{things.former}",
+        "connection-link": "/connections/calendar",
+        "project-without-remote": f"/projects/{things.long_project}/settings",
+        "rejected": f"/holds/{things.rejected}",
+        "waiting-run": f"/runs/{things.waiting_run}",
         "callback": "/connections/shop/callback",
         "consent": f"/oauth/authorize?{urlencode(things.consent)}",
         "failed-run": f"/runs/{things.failed_run}",
@@ -91,10 +95,9 @@ def furnished_pages(space):
         "folder": f"/files/{things.folder}",
         "move": "/move",
         "not-found": "/nowhere",
-        "pair": f"/pair/{things.pairing}",
         "record": f"/records/{things.client}",
     }
     linked, refused = follow_links(space.owner, *fullest)
     assert refused == []
     cards = {f"card-{name}": f"/holds/{hold['id']}" for name, hold in things.holds.items()}
-    return linked | unlinked | cards
+    return {"pair": f"/pair/{things.pairing}"} | linked | unlinked | cards  # A pairing soon lapses.
