@@ -30,7 +30,13 @@ class Site:
             auto_reload=False,
         )
         self.templates.filters.update(
-            visible=wording.visible, label=wording.label, asker=cards.asker, markdown=markdown
+            visible=wording.visible,
+            ticked=wording.ticked,
+            label=wording.label,
+            diff_lines=wording.diff_lines,
+            by_id=wording.by_id,
+            asker=cards.asker,
+            markdown=markdown,
         )
         by_name = {name: card for area in self.areas for name, card in area.cards.items()}
         self.templates.globals.update(

@@ -50,6 +50,11 @@ class Visit:
         except (NotFound, Conflict, Limit):
             return None
 
+    async def listed(self, tool: str, field: str, /, **arguments: object) -> list[JsonObject]:
+        """A list that is side matter, such as a form's choices. It is empty if it is ruled out."""
+        found = await self.unless_ruled_out(self.call(tool, **arguments))
+        return found[field] if found else []
+
     async def items(self) -> list[Item]:
         """What waits for the person, besides holds."""
         return await self._items

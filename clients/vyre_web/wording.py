@@ -1,12 +1,17 @@
 """Turns values into the words that a page shows."""
 
+import re
 import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 
 from markupsafe import Markup, escape
 
 from vyre_proof import unseen
 
 _NAMED_IN_A_RUN = 6
+_TICKED = re.compile(r"`([^`\n]+)`")
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_CHANGES = {"+": "added", "-": "removed", " ": ""}
 _ACRONYMS = {"url": "URL", "id": "ID", "sha256": "SHA-256", "ca": "CA", "api": "API"}
 
 
@@ -28,3 +33,22 @@ def label(name: str) -> str:
     """`base_url` becomes `Base URL`."""
     words = " ".join(_ACRONYMS.get(word, word) for word in name.split("_"))
     return words[:1].upper() + words[1:]
+
+
+def ticked(text: object) -> Markup:
+    """As `visible`, with what stands between backticks set as code."""
+    return Markup(_TICKED.sub(r"<code>\1</code>", visible(text)))
+
+
+def diff_lines(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The class and the text of each line of a unified diff. A part says at which line it is."""
+    for number, line in enumerate(lines):
+        if not (hunk := _HUNK.match(line)):
+            yield _CHANGES.get(line[:1], "place"), line.removesuffix("\r")
+        elif number or int(hunk[1]) > 1:
+            yield "place", f"… line {hunk[1]}"
+
+
+def by_id(things: Iterable[Mapping[str, str]], field: str = "name") -> dict[str, str]:
+    """The options of a `select`."""
+    return {thing["id"]: thing[field] for thing in things}

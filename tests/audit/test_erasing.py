@@ -141,8 +141,9 @@ def test_erasing_everything_leaves_the_record_of_who_had_access(space):
     space.change(lambda work: space.space.access.revoke(work, [grant.id]))
     owner.do("log.erase", until="2100-01-01")
     finished(space, 1)
-    (share,) = [row for row in owner.call("log.report")["access"] if "p_1" in row["access"]]
-    assert (share["who"], share["access"]) == ("Guest", "May read projects/p_1")
+    access = owner.call("log.report")["access"]
+    (share,) = [row for row in access if row["resource"] == "projects/p_1"]
+    assert (share["who"], share["access"]) == ("Guest", "May read")
     assert share["since"] < share["until"]
 
 

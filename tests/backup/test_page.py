@@ -28,7 +28,8 @@ def test_the_key_that_the_browser_shows_opens_what_the_server_makes(owner, brows
     approve_in_dialog(page)
 
     press(page, "Back up now")
-    expect(page.get_by_role("cell", name=re.compile(r"tar\.gz\.age"))).to_be_visible()
+    page.get_by_text("File", exact=True).click()
+    expect(page.get_by_text(re.compile(r"tar\.gz\.age"))).to_be_visible()
     assert key not in page.content() and not any(key in body for body in sent)
     with page.expect_download() as saving:
         press(page, "Download one")

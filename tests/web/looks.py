@@ -15,6 +15,7 @@ class Look(NamedTuple):
         page.set_viewport_size(PHONE if self.screen == "phone" else DESK)
 
 
+NOWHERE = "/nowhere"
 LOOKS = [Look(*pair) for pair in product(("light", "dark"), ("desk", "phone"))]
 
 # Notes each control of the page, or of its open dialog, and strikes it off when it shows a focus.
@@ -78,6 +79,8 @@ def dialogs(page, seen):
 
 def visit(page, address):
     """Goes there, and waits for the parts that its scripts fetch."""
-    page.goto(address)
+    assert page.goto(address).ok or address == NOWHERE, address
+    if page.locator("#problems").count():
+        page.locator("#problems > *").first.wait_for()
     if page.locator("#chat-log").count():
         page.locator("#chat-log[data-drawn]").wait_for(state="attached")

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 
 import trustme
 
-from tests.cli.test_server import free_port, listening
 from tests.harness.computers import Computer, connected, new_code
 from tests.harness.daemon import eventually
 from tests.harness.furnished import furnished
 from tests.harness.network import settled
 from tests.harness.programs import program
+from tests.harness.proxy import free_port, listening
 
 NAME = "vyre.studio.test"
 

@@ -4,6 +4,8 @@ The usual run gives each page one look, in turn, and tabs through its first cont
 `soak` gives each page and dialog all four.
 """
 
+import re
+
 import pytest
 
 from tests.harness.browser import faults_of
@@ -12,6 +14,7 @@ from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
 
 PIECES = 24
+RAW = re.compile(r'[0-9a-f]{12}|\{"|`')  # An id, a hash, JSON or Markdown.
 CONTENT_OR_ADVICE = (
     "main :is(.empty p, .entries li, tbody tr, .panel, .hold, .banner, .flows-node, textarea,"
     " iframe, .button.primary:not(.page-header *)):visible"
@@ -27,6 +30,7 @@ def space(tmp_path_factory):
 
 def faults(page, controls):
     found = faults_of(page) + [("no Tab reaches", one) for one in unreached_by_tab(page, controls)]
+    found += [("is raw", one) for one in RAW.findall(page.locator("main").inner_text())]
     if not page.locator(CONTENT_OR_ADVICE).count():
         found.append("is blank, and does not say what to do next")
     return found

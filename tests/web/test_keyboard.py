@@ -122,7 +122,7 @@ def test_a_flow_is_written_tried_and_shared_without_a_pointer_or_json(founder, b
     page.keyboard.press("Enter")
     expect(page.locator("#tried dd")).to_have_text("Hello Client")
     enter(page, page, "Save draft")
-    tab_to(page, page.get_by_role("link", name="Share", exact=True))
+    tab_to(page, page.get_by_role("link", name="Share with the team"))
     page.keyboard.press("Enter")
     page.wait_for_url(lambda url: "/team/shares" in url)
     founder.do("team.set_group", name="Design")

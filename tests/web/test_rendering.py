@@ -4,7 +4,7 @@ import pytest
 
 from vyre_web.cards import Signed
 from vyre_web.markdown import markdown
-from vyre_web.wording import visible
+from vyre_web.wording import diff_lines, ticked, visible
 
 
 @pytest.mark.parametrize("character", "\u200b\u200d\u202e\u2066\xad\xa0\ufeff\u3164\r\x1b\ufe0f")
@@ -39,6 +39,18 @@ def test_markdown_keeps_its_formatting():
     html = markdown("**a**\n\n```python\nimport b\n```")
     assert "<strong>a</strong>" in html
     assert '<span class="code-kn">import</span>' in html
+
+
+def test_a_command_in_a_message_is_code_and_stays_text():
+    assert ticked("Run `vyre <b>` or `") == "Run <code>vyre &lt;b&gt;</code> or `"
+
+
+def test_a_diff_keeps_every_line_and_says_where_a_later_part_begins():
+    lines = ["@@ -1,2 +1,2 @@", "-a", "+@@ -1 +1 @@", " b", "@@ -40 +41,2 @@ def f():", "+c"]
+    assert list(diff_lines(lines)) == [
+        *(("removed", "-a"), ("added", "+@@ -1 +1 @@"), ("", " b")),
+        *(("place", "… line 41"), ("added", "+c")),
+    ]
 
 
 def test_a_field_that_a_card_does_not_know_is_on_its_face():

@@ -112,6 +112,7 @@ def test_a_key_is_shown_once_never_sent_and_can_be_narrowed_and_revoked(daemon, 
 
     page.get_by_role("link", name="Change tools").click()
     page.get_by_label("Only the tools that I choose").check()
+    page.locator("summary", has_text="Gate").click()
     page.locator("[value='gate.list']").uncheck()
     screenshots(page, "tools")
     press(page, "Save")

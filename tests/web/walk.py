@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 from starlette.routing import compile_path
 
+from tests.web.looks import NOWHERE
 from vyre_web.area import discover
 
 ROUTES = {page.path: compile_path(page.path)[0] for area in discover() for page in area.pages}
@@ -94,7 +95,7 @@ def furnished_pages(space):
         "files-search": "/files/search?q=offer",
         "folder": f"/files/{things.folder}",
         "move": "/move",
-        "not-found": "/nowhere",
+        "not-found": NOWHERE,
         "record": f"/records/{things.client}",
     }
     linked, refused = follow_links(space.owner, *fullest)

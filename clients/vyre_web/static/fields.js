@@ -1,7 +1,7 @@
 // Reads a form's fields as typed arguments, and puts a tool's errors beside them.
 
 import { Failure } from "./api.js";
-import { toast } from "./page.js";
+import { ticked, toast } from "./page.js";
 
 const pieces = (separator) => (text) =>
   text.split(separator).map((piece) => piece.trim()).filter(Boolean);
@@ -85,10 +85,10 @@ export function showError(form, failure) {
     control.setAttribute("aria-invalid", "true");
     const mismatch = why.startsWith("String should match pattern") && control.title;
     const words = mismatch || why[0].toUpperCase() + why.slice(1);
-    control.closest(".field").querySelector(":scope > .error").textContent = words;
+    control.closest(".field").querySelector(":scope > .error").replaceChildren(...ticked(words));
   }
   form.querySelector("[aria-invalid]")?.focus();
   const summary = form.querySelector("[data-error]");
-  if (summary) summary.textContent = general.join("; ");
+  if (summary) summary.replaceChildren(...ticked(general.join("; ")));
   else if (general.length) toast(general.join("; "), "bad");
 }

@@ -14,9 +14,13 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+/** The nodes of a message, with what stands between backticks set as code. */
+export const ticked = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? element("code", {}, part) : part)).filter(Boolean);
+
 export function toast(text, tone = "") {
   const toasts = document.getElementById("toasts");
-  const note = element("p", { className: `toast ${tone}` }, text);
+  const note = element("p", { className: `toast ${tone}` }, ...ticked(text));
   toasts.hidePopover();
   toasts.showPopover(); // Showing it again puts it above any dialog.
   toasts.append(note);

@@ -36,6 +36,7 @@ _HOLDS = "SELECT id, chain, state, signers FROM holds WHERE id IN (SELECT value 
 class Access(TypedDict):
     who: str
     access: str
+    resource: str | None  # Of a share.
     since: str
     until: str | None
 
@@ -145,6 +146,7 @@ class _Spell(TypedDict):
 
     who: str
     access: str
+    resource: str | None
     since: int
     until: int | None
 
@@ -156,11 +158,14 @@ async def _access(call: Call, since: int, until: int) -> list[Access]:
         if one.person and (kind := _credential(one)):
             ends = min(filter(None, [one.revoked, one.details.get("expires")]), default=None)
             access = f"{kind} of {known[one.person].name}"
-            spells.append({"who": one.name, "access": access, "since": one.created, "until": ends})
+            spells.append(
+                _Spell(who=one.name, access=access, resource=None, since=one.created, until=ends)
+            )
     return [
         {
             "who": spell["who"],
             "access": spell["access"],
+            "resource": spell["resource"],
             "since": iso_time(spell["since"]),
             "until": iso_time(spell["until"]),
         }
@@ -175,12 +180,23 @@ def _credential(principal: Principal) -> str | None:
     return {"agent": "Agent", "flow": "Flow"}.get(principal.kind)
 
 
+def _may(actions: set[str]) -> str:
+    everything = actions >= {kind.value for kind in Kind}
+    return "May manage" if everything else f"May {', '.join(sorted(actions))}"
+
+
 async def _roles_and_shares(call: Call) -> list[_Spell]:
     identity = call.use(Identity)
     spells: list[_Spell] = []
     current: dict[str, dict[str, _Spell]] = {}  # By resource, then by role or grant.
 
-    def hold(event: Event, subject: str, accesses: dict[str, str], ends: int | None = None) -> None:
+    def hold(
+        event: Event,
+        subject: str,
+        accesses: dict[str, str],
+        shared: str | None = None,
+        ends: int | None = None,
+    ) -> None:
         """From this event on, its resource stands for just these."""
         before = current.pop(event.resource, {})
         for key in before.keys() - accesses.keys():
@@ -188,7 +204,9 @@ async def _roles_and_shares(call: Call) -> list[_Spell]:
         for key, access in accesses.items():
             if key not in before:
                 name = identity.describe([subject])[0]["name"]
-                before[key] = _Spell(who=name, access=access, since=event.time, until=ends)
+                before[key] = _Spell(
+                    who=name, access=access, resource=shared, since=event.time, until=ends
+                )
                 spells.append(before[key])
             current.setdefault(event.resource, {})[key] = before[key]
 
@@ -201,8 +219,8 @@ async def _roles_and_shares(call: Call) -> list[_Spell]:
             roles = {one["id"]: f"{one['kind'].title()}: {one['name']}" for one in named}
             hold(event, event.resource.removeprefix("principals/"), roles)
         elif grant := data.get("grant"):
-            access = f"May {', '.join(sorted(grant['actions']))} {grant['resource']}"
-            hold(event, grant["subject"], {grant["id"]: access}, grant.get("expires"))
+            access = {grant["id"]: _may(set(grant["actions"]))}
+            hold(event, grant["subject"], access, grant["resource"], grant.get("expires"))
     return spells
 
 

@@ -1,12 +1,18 @@
 """A Flow in words: what pages draw, and what a person reads before they sign."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from vyre_adapters import differences
 from vyre_kernel.contract import FlowPlan, JsonObject, to_json
 from vyre_kernel.contract import flow_steps as d
 
 _NO_WRAP = 1 << 30
+_CATCHING_UP = {
+    "latest": "the latest missed time is made up",
+    "all": "every missed time is made up",
+    "none": "missed times are left out",
+}
 _TITLES = {
     "call": "Call {}",
     "if": "If {}",
@@ -37,7 +43,10 @@ def outline(plan: FlowPlan) -> JsonObject:
 def trigger_words(trigger: d.Trigger) -> str:
     condition = f", if {trigger.when}" if trigger.when else ""
     if trigger.cron:
-        return f"On the schedule {trigger.cron} ({trigger.zone}, catching up: {trigger.catch_up})"
+        from cronsim import CronSim
+
+        times = CronSim(trigger.cron, datetime.now(UTC)).explain()
+        return f"{times} ({trigger.zone}). If Vyre was off, {_CATCHING_UP[trigger.catch_up]}."
     if trigger.event:
         return f"On the event {trigger.event}{condition}"
     if hook := trigger.webhook:

@@ -7,9 +7,13 @@ from starlette.responses import Response
 from vyre_kernel.errors import Invalid, TooLarge
 from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Nav, Section
+from vyre_web.pages.team.resources import shareable
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Log", "/log", Section.SPACE, 80, "list", "log.list")])
+area = Area(
+    nav=[Nav("Log", "/log", Section.SPACE, 80, "list", "log.list")],
+    cards=dict.fromkeys(("log.erase", "log.retain"), "audit/card.html"),
+)
 
 _FILTERS = ("person", "agent", "tool", "resource", "type", "decision", "since", "until")
 _REPORTED = timedelta(days=30)
@@ -35,9 +39,7 @@ async def events(visit: Visit) -> Response:
         page["fault"] = str(fault)
     # Showing this page is itself a person's read. Were those to refresh it, it would never rest.
     watched = {**chosen, "routine": routine and "agent" in chosen}
-    names = (
-        (await visit.call("team.directory"))["names"] if await visit.may("team.directory") else []
-    )
+    names = await visit.listed("team.directory", "names")
     suggested = {"person": [one["name"] for one in names if one["kind"] == "person"]}
     suggested["tool"] = list(await visit.tools())
     values = {"chosen": chosen, "watched": watched, "suggested": suggested, **page}
@@ -55,7 +57,8 @@ async def report(visit: Visit) -> Response:
         made = await visit.call("log.report", **period)
     except (Invalid, TooLarge) as fault:
         return await _render(visit, "report", fault.status, period=period, fault=str(fault))
-    return await _render(visit, "report", period=period, fault=None, **made)
+    known = await shareable(visit)
+    return await _render(visit, "report", period=period, fault=None, known=known, **made)
 
 
 @area.page("/log/erasure")

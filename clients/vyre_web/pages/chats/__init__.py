@@ -7,6 +7,7 @@ from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.pages.chats.transcript import Transcript
 from vyre_web.visit import Visit
+from vyre_web.wording import by_id
 
 area = Area(nav=[Nav("Chats", "/chats", Section.WORK, 0, "chat", "threads.list")])
 
@@ -21,7 +22,7 @@ async def engine_choices(visit: Visit) -> JsonObject:
     listing = await visit.call("providers.list")
     apis = {api for account in listing["accounts"] for api in account["apis"]}
     served = [one for one in listing["programs"] if apis and one["api"] in (None, *apis)]
-    agents = (await visit.call("agents.list"))["agents"] if await visit.may("agents.list") else []
+    agents = await visit.listed("agents.list", "agents")
     return {
         "named": {agent["name"]: f"@{agent['name']}" for agent in agents if agent["usable"]},
         "programs": {
@@ -34,9 +35,7 @@ async def engine_choices(visit: Visit) -> JsonObject:
 
 
 async def project_names(visit: Visit) -> dict[str, str]:
-    if not await visit.may("projects.list"):
-        return {}
-    return {one["id"]: one["name"] for one in (await visit.call("projects.list"))["projects"]}
+    return by_id(await visit.listed("projects.list", "projects"))
 
 
 @area.page("/chats")
@@ -58,9 +57,7 @@ async def chat(visit: Visit) -> Response:
     waiting = (await visit.call("gate.list", state=["held", "unknown"], limit=100))["holds"]
     holds = [h for h in waiting if any(link["id"] in thread["sessions"] for link in h["chain"])]
     questions = (await visit.call("threads.questions"))["questions"]
-    names = (
-        (await visit.call("team.directory"))["names"] if await visit.may("team.directory") else []
-    )
+    names = await visit.listed("team.directory", "names")
     return await visit.page(
         "chats/chat.html",
         thread=thread,

@@ -109,8 +109,8 @@ async def sign_ins(visit: Visit) -> list[Item]:
 async def _form(visit: Visit, kind: str, settings: JsonObject) -> Response:
     if kind not in TYPES or not await visit.may("connections.add"):
         raise NotFound("no such form")
-    keys = (await visit.call("keys.list"))["keys"] if await visit.may("keys.list") else []
-    secrets = (await visit.call("vault.list"))["secrets"] if await visit.may("vault.list") else []
+    keys = await visit.listed("keys.list", "keys")
+    secrets = await visit.listed("vault.list", "secrets")
     return await visit.page(
         f"connections/form_{kind}.html",
         type=kind,

@@ -12,14 +12,9 @@ area = Area(
 )
 
 
-async def _choices(visit: Visit, tool: str, field: str, **arguments: object) -> list[JsonObject]:
-    found = await visit.unless_ruled_out(visit.call(tool, **arguments))
-    return found[field] if found else []
-
-
 async def _folder(visit: Visit, folder: str | None) -> Response:
     found = await visit.call("files.list", folder=folder, cursor=visit.query("cursor"))
-    folders = await _choices(visit, "files.folders", "folders", limit=1000)
+    folders = await visit.listed("files.folders", "folders", limit=1000)
     return await visit.page("files/folder.html", folders=folders, is_home=not folder, **found)
 
 
@@ -56,9 +51,9 @@ async def item(visit: Visit) -> Response:
     return await visit.page(
         "files/file.html",
         file=file,
-        links=await _choices(visit, "files.links", "links", id=file["id"]),
-        folders=await _choices(visit, "files.folders", "folders", limit=1000),
-        chats=await _choices(visit, "workspaces.list", "workspaces"),
+        links=await visit.listed("files.links", "links", id=file["id"]),
+        folders=await visit.listed("files.folders", "folders", limit=1000),
+        chats=await visit.listed("workspaces.list", "workspaces"),
     )
 
 
@@ -71,7 +66,7 @@ async def fill(visit: Visit) -> Response:
     return await visit.page(
         "files/fill.html",
         file=await visit.call("files.get", id=visit.path["id"]),
-        types=await _choices(visit, "records.types", "types"),
+        types=await visit.listed("records.types", "types"),
         records=records,
-        folders=await _choices(visit, "files.folders", "folders", limit=1000),
+        folders=await visit.listed("files.folders", "folders", limit=1000),
     )

@@ -1,6 +1,6 @@
 // Checks a Flow as it is typed, marks the lines that have problems, and shows a dry run.
 
-import { call, element, onSubmit, read } from "../vyre.js";
+import { call, element, onSubmit, read, ticked } from "../vyre.js";
 
 const PAUSE_MS = 400;
 const text = document.querySelector("#editor textarea");
@@ -53,7 +53,7 @@ async function check() {
   problems = found.problems;
   if (found.outline) offerInputs(found.outline.inputs);
   const entry = ({ line, message }) =>
-    element("button", { type: "button", onclick: () => goTo(line) }, `Line ${line}: ${message}`);
+    element("button", { type: "button", onclick: () => goTo(line) }, ...ticked(`Line ${line}: ${message}`));
   const fine = element("p", { className: "muted" }, "No problems.");
   report.replaceChildren(...(problems.length ? problems.map(entry) : [fine]));
   numberLines();

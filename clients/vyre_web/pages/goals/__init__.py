@@ -9,9 +9,7 @@ from vyre_web.pages.goals.drawing import draw
 from vyre_web.pages.tasks import usable_agents
 from vyre_web.visit import Visit
 
-_TARGET = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18ZM12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8Z"
-
-area = Area(nav=[Nav("Goals", "/goals", Section.WORK, 6, _TARGET, "goals.list")])
+area = Area(nav=[Nav("Goals", "/goals", Section.WORK, 6, "goal", "goals.list")])
 
 
 @area.page("/goals")
@@ -19,7 +17,7 @@ async def goals(visit: Visit) -> Response:
     found = await visit.call("goals.list", cursor=visit.query("cursor"))
     agents = {agent["id"]: f"@{agent['name']}" for agent in await usable_agents(visit)}
     choices: JsonObject = {"agents": agents, "projects": await project_names(visit)}
-    return await visit.page("goals/list.html", **found, **choices, icon=_TARGET)
+    return await visit.page("goals/list.html", **found, **choices)
 
 
 @area.page("/goals/{id}")

@@ -11,7 +11,10 @@ from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Agents' keys", "/keys", Section.AGENTS, 50, "key", "keys.add")])
+area = Area(
+    nav=[Nav("Agents' keys", "/keys", Section.AGENTS, 50, "key", "keys.add")],
+    cards=dict.fromkeys(("keys.add", "keys.update"), "keys/card.html"),
+)
 
 # Found by its path, as the daemon imports none of the CLI.
 _CLIENTS_FILE = Path(__file__).parents[3] / "vyre" / "agent_clients.toml"

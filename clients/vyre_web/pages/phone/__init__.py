@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
-area = Area(nav=[Nav("Phone", "/phone", Section.SPACE, 85, "device", "team.expect_phone")])
+area = Area(nav=[Nav("Phone", "/phone", Section.SPACE, 85, "phone", "team.expect_phone")])
 
 _WORKER = Path(__file__).with_name("worker.js").read_text()
 

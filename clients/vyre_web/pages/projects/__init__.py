@@ -6,6 +6,7 @@ from vyre_kernel.errors import Invalid, NotFound
 from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
+from vyre_web.wording import by_id
 
 area = Area(
     nav=[Nav("Projects", "/projects", Section.WORK, 10, "project", "projects.list")],
@@ -27,7 +28,7 @@ async def projects(visit: Visit) -> Response:
 
 async def _secrets(visit: Visit) -> dict[str, str]:
     """The choices for a git token."""
-    stored = (await visit.call("vault.list"))["secrets"] if await visit.may("vault.list") else []
+    stored = await visit.listed("vault.list", "secrets")
     return {"": "None", **{f"{{{{vault:{s['name']}}}}}": s["name"] for s in stored}}
 
 
@@ -65,7 +66,7 @@ async def settings(visit: Visit) -> Response:
         "projects/settings.html",
         project=project,
         seats=(await visit.call("team.shares", resource=f"projects/{project['id']}"))["shares"],
-        names={one["id"]: one["name"] for one in (await visit.call("team.directory"))["names"]},
+        names=by_id(await visit.listed("team.directory", "names")),
         secrets=await _secrets(visit),
     )
 

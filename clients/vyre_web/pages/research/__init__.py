@@ -6,7 +6,7 @@ from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
 
 area = Area(
-    nav=[Nav("Research", "/research", Section.SPACE, 23, "globe", "web.enable")],
+    nav=[Nav("Research", "/research", Section.SPACE, 23, "search", "web.enable")],
     cards={"web.fetch": "research/fetch_card.html", "web.enable": "research/enable_card.html"},
 )
 

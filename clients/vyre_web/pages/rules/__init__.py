@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.visit import Visit
+from vyre_web.wording import by_id
 
 area = Area(
     nav=[Nav("Rules", "/rules", Section.SPACE, 15, "shield", "rules.list")],
@@ -13,7 +14,7 @@ area = Area(
 
 @area.page("/rules")
 async def rules(visit: Visit) -> Response:
-    names = {one["id"]: one["name"] for one in (await visit.call("team.directory"))["names"]}
+    names = by_id(await visit.listed("team.directory", "names"))
     return await visit.page("rules/list.html", names=names, **await visit.call("rules.list"))
 
 

@@ -13,9 +13,10 @@ area = Area(
 
 
 async def _sources(visit: Visit) -> JsonObject:
-    found: JsonObject = {"folders": [], "workspaces": []}
-    found |= await visit.unless_ruled_out(visit.call("files.folders", limit=1000)) or {}
-    return found | (await visit.unless_ruled_out(visit.call("workspaces.list")) or {})
+    return {
+        "folders": await visit.listed("files.folders", "folders", limit=1000),
+        "workspaces": await visit.listed("workspaces.list", "workspaces"),
+    }
 
 
 @area.page("/sites")

@@ -18,16 +18,12 @@ _VIEWS: dict[str | None, JsonObject] = {
 
 
 async def usable_agents(visit: Visit) -> list[JsonObject]:
-    if not await visit.may("agents.list"):
-        return []
-    return [agent for agent in (await visit.call("agents.list"))["agents"] if agent["usable"]]
+    return [agent for agent in await visit.listed("agents.list", "agents") if agent["usable"]]
 
 
 async def _doers(visit: Visit) -> dict[str, str]:
     """Whom a form offers: the person, the agents, then teammates."""
-    names = (
-        (await visit.call("team.directory"))["names"] if await visit.may("team.directory") else []
-    )
+    names = await visit.listed("team.directory", "names")
     me = (await visit.call("system.status"))["person"]
     people = {
         one["id"]: one["name"] for one in names if one["kind"] == "person" and one["id"] != me

@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from vyre_kernel.errors import NotFound
-from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Item, Nav, Section
+from vyre_web.pages.team.resources import shareable
 from vyre_web.visit import Visit
 
 area = Area(
@@ -16,33 +16,12 @@ area = Area(
 )
 
 
-async def _shareable(visit: Visit) -> dict[str, str]:
-    """The names of resources that the person can pick from."""
-
-    async def listed(tool: str, field: str, **arguments: int) -> list[JsonObject]:
-        found = await visit.unless_ruled_out(visit.call(tool, **arguments))
-        return found[field] if found else []
-
-    known = {}
-    for project in await listed("projects.list", "projects"):
-        known[f"projects/{project['id']}"] = project["name"]
-    for kind in await listed("records.types", "types"):
-        known[f"records/{kind['id']}"] = f"Records: {kind['name']}"
-    for folder in await listed("files.folders", "folders", limit=1000):
-        known[folder["resource"]] = folder["path"]
-    for site in await listed("publish.list", "sites"):
-        known[site["resource"]] = f"Site: {site['name']}"
-    for flow in await listed("flows.list", "flows"):
-        known[f"flows/{flow['id']}"] = f"Flow: {flow['name']}"
-    return known
-
-
 @area.page("/team")
 async def people(visit: Visit) -> Response:
     found = {"invitations": [], **await visit.call("team.people")}
     if await visit.may("team.invitations"):
         found |= await visit.call("team.invitations")
-    return await visit.page("team/people.html", known=await _shareable(visit), **found)
+    return await visit.page("team/people.html", known=await shareable(visit), **found)
 
 
 @area.page("/team/groups")
@@ -55,7 +34,7 @@ async def shares(visit: Visit) -> Response:
     """Another area links here with `?resource=` to share one thing."""
     found = await visit.call("team.shares", resource=visit.query("resource"))
     found |= await visit.call("team.directory")
-    known, asked = await _shareable(visit), visit.query("resource") or ""
+    known, asked = await shareable(visit), visit.query("resource") or ""
     if asked.startswith("files/") and asked not in known:
         reading = visit.call("files.get", id=asked.rpartition("/")[2])
         if file := await visit.unless_ruled_out(reading):
@@ -70,7 +49,7 @@ async def person(visit: Visit) -> Response:
             found = await visit.call("team.devices", person=one["id"])
             found |= await visit.call("team.shares", to=one["id"])
             return await visit.page(
-                "team/person.html", one=one, known=await _shareable(visit), **found
+                "team/person.html", one=one, known=await shareable(visit), **found
             )
     raise NotFound("no such person")
 
