@@ -215,8 +215,9 @@ class Store:
             self._link(batch)
             took = self._finish(batch.statements)
         except Exception as error:
-            async with self._turn:
-                await self._abandon(batch, explained=isinstance(self._explain(error), StoreFault))
+            self._note_failure(explained=isinstance(self._explain(error), StoreFault))
+            with suppress(sqlite3.Error):
+                self._direct.rollback()  # With no wait, or it could undo the next writer's change.
             return False
         self._conclude(batch, took)
         return True
@@ -329,10 +330,13 @@ class Store:
             structlog.get_logger().error(str(fault), cause=str(error))
         return fault
 
-    async def _abandon(self, batch: _Batch, *, explained: bool) -> None:
+    def _note_failure(self, *, explained: bool) -> None:
         self.tally.failed_commits += 1
         if not explained:
             structlog.get_logger().exception("commit failed")
+
+    async def _abandon(self, batch: _Batch, *, explained: bool) -> None:
+        self._note_failure(explained=explained)
         with suppress(sqlite3.Error):
             await self.writer.rollback()
         batch.settle(False)

@@ -80,6 +80,38 @@ def test_a_lone_caller_hears_of_a_failed_commit_and_the_log_stays_whole(tmp_path
     run_async(scenario())
 
 
+def test_a_lone_callers_failure_does_not_undo_the_next_writers_change(tmp_path):
+    async def scenario():
+        store = await Store.open(tmp_path / "store.db")
+        await store.writer.executescript(f"{MIGRATIONS[0]}; CREATE TABLE notes (text)")
+
+        def entry(data):
+            return Entry(0, "call.allowed", (), "", "d", data)
+
+        async def write():
+            await store.begin()
+            await store.run("INSERT INTO notes VALUES ('kept')")
+            return await (await store.end(True, [entry(b"{}")], []))
+
+        try:
+            await store.run(
+                """CREATE TRIGGER full BEFORE INSERT ON events WHEN length(new.data) = 4
+                   BEGIN SELECT raise(ABORT, 'no room'); END"""
+            )
+            for _ in range(5):
+                assert await store.append([entry(b"{}")], [], [])
+            long = store.append([entry(b'"%b"' % (b"x" * 100_000))], [], [])
+            writing = asyncio.create_task(write())  # It waits for its turn behind that commit.
+            assert await long
+            assert not await store.commit([entry(b"null")], [], [])
+            told = await writing
+            assert len(await store.read("SELECT * FROM notes")) == told
+        finally:
+            await store.close()
+
+    run_async(scenario())
+
+
 def test_a_decisions_events_are_found_on_both_sides_of_a_filing(tmp_path):
     async def log_and_find():
         for number in range(200):
