@@ -32,6 +32,9 @@ def test_an_expression_gives_json(source, value):
         ("1" + " + 1" * 300, "at most 1,000 characters"),
         ("a.all(x, a.all(y, a.all(z, true)))", "nested 2 deep"),
         ("a.all(x, ')' == '' || a.all(y, a.all(z, true)))", "nested 2 deep"),
+        ("a.all(x, a. // one\n all(y, a.all( // two\n z, true)))", "nested 2 deep"),
+        ("a.all((x), a.all((y), a.all((z), true)))", "a plain name"),
+        ("a.exists(.x, true)", "a plain name"),
         ("a.map(x, x + x).map(x, x + x).map(x, x + x)", "2 of them `map`"),
     ],
 )
@@ -40,7 +43,9 @@ def test_a_bad_or_costly_expression_is_refused_when_read(source, words):
         expression(source)
 
 
-@pytest.mark.parametrize("source", ["a.all(x, a.all(y, x == y))", "a.map(x, a)"])
+@pytest.mark.parametrize(
+    "source", ["a.all(x, a.all(y, x == y))", "a.map(x, a)", "a.map // each\n (x, a)"]
+)
 def test_a_loop_over_too_much_is_refused_before_it_runs(source):
     with pytest.raises(TooLarge, match="5,000 items"):
         expression(source).value({"a": list(range(5000))})

@@ -60,8 +60,11 @@ class Expression:
             near = f" at character {place[1]}" if place else ""
             raise Invalid(f"`{source[:80]}` is not valid CEL{near}.") from None
         self.source = source
-        self.code = _NOT_CODE.sub("''", source)  # Without its strings and comments.
+        # Without its strings and comments.
+        self.code = _NOT_CODE.sub(lambda text: " " if text[0].startswith("//") else "''", source)
         loops = list(LOOP.finditer(self.code))
+        if not all(loop[2] for loop in loops):  # Its cost could not be told.
+            raise Invalid(f"`{source[:80]}`: a loop's variable is a plain name, as in all(x, ...).")
         own = _TYPES | {loop[2] for loop in loops}
         self.variables = {name for name in self._program.variables() if name.isidentifier()} - own
         called = {name for name in self._program.functions() if name[0].isalpha()}

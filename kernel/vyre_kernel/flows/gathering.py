@@ -14,7 +14,7 @@ _LOST_IN_PYTHON = re.compile(
     r"|\b\d[\da-fA-FxX]*[uU]\b"  # A uint, written out.
     r"|[.\[{,]\s*\?"  # An optional.
 )
-LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)")
+LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w*)")
 
 
 class Gathering:
