@@ -61,7 +61,7 @@ class Ceremonies:
             await self._passkeys.register(work, claim, person, credential, browser.name)
             if row["purpose"] == "setup":
                 await set_up.pair_home_cli(self._space, work, person)
-            elif row["purpose"] in ("recovery", "rescue"):
+            elif row["purpose"] in ("recovery", "rescue", "restore"):
                 await self._entrance.end_sign_ins(work, person)
             recovery_code = None
             if row["purpose"] != "passkey":  # One more passkey leaves the code on paper good.

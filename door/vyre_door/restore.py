@@ -129,7 +129,7 @@ async def _rescue(space: Space, owner: str) -> str:
     """Whoever restores holds every key already. The code makes their way in a logged one."""
     async with space.work() as work:
         expires = work.now + _RESCUE_LIFE
-        return await space.entrance.issue_code(work, "rescue", owner, expires=expires)
+        return await space.entrance.issue_code(work, "restore", owner, expires=expires)
 
 
 def main() -> None:

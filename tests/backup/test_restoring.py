@@ -270,6 +270,19 @@ def test_nobody_who_was_removed_after_a_backup_gets_in_after_its_restore(daemon,
         assert Person(there, robbed.recovery_code, "Member").id == robbed.id
 
 
+def test_a_recovery_in_the_backup_does_not_spoil_the_code_that_a_restore_prints(
+    daemon, owner, tmp_path
+):
+    partner, (announced, sha256) = invite(owner, "owner", "Partner"), new_code()
+    partner.do("team.recover", person=owner.id, sha256=sha256)
+    key = set_up_backups(owner)
+    file = download(owner, tmp_path / "backup.age")
+    with restored(tmp_path / "there", file, key, "--rescue", "Owner") as there:
+        there.start()
+        assert not code_works(Caller(there, {"Origin": there.url}), announced)
+        assert Person(there, there.said["rescue_code"], "Owner").id == owner.id
+
+
 def test_a_restore_locks_out_the_last_owner_only_with_a_way_back_in(old, tmp_path):
     assert "nobody could sign in" in refusal(tmp_path, old.content, old.key, None, "Owner")
     facts = restoring(tmp_path / "home", old.content, old.key, "Owner", "Owner")
