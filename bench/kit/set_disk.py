@@ -1,8 +1,9 @@
-"""`vyred` on a simulated disk: in place of each commit's sync, it sleeps for a set time.
+"""`vyred` on a simulated disk: in place of each sync, it sleeps for a set time.
 
 Usage: python set_disk.py MILLISECONDS [the options of vyred]
 """
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -23,4 +24,5 @@ def finish_and_sleep(self: store.Store, statements: list[store.Statement]) -> fl
 Path("/proc/self/timerslack_ns").write_text("1")
 store._PRAGMAS = store._PRAGMAS.replace("synchronous = FULL", "synchronous = OFF")
 store.Store._finish = finish_and_sleep
+os.fsync = lambda file: time.sleep(seconds)  # An approval also waits for the log's head.
 daemon.main()
