@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.kit import Row, in_turns, peers
-from bench.kit.load import MODERN, mcp_call, rate
+from bench.kit.load import MODERN, mcp_call, mcp_session, rate
 from tests.harness.daemon import Daemon
 
 TEXT = "Could you send the March figures?"
@@ -14,7 +14,7 @@ TEXT = "Could you send the March figures?"
 def rows(folder: Path) -> Iterator[Row]:
     with (
         Daemon(folder / "home").start() as daemon,
-        peers.serving("bench.kit.peers:bare_mcp") as sdk,
+        peers.serving("bench.kit.peers:bare_mcp_with_sessions") as sdk,
         peers.serving("bench.kit.peers:bare_starlette") as starlette,
     ):
         owner = daemon.set_up()
@@ -31,9 +31,10 @@ def rows(folder: Path) -> Iterator[Row]:
             (MODERN, 32, TEXT * 300, None),
         ):
             headers, body = mcp_call(protocol, "system_echo", {"text": text})
+            session = mcp_session(f"{sdk.url}/mcp", protocol)
             ours, theirs = in_turns(
                 partial(rate, f"{url}/mcp", headers | key, body, TEXT, connections),
-                partial(rate, f"{sdk.url}/mcp", headers, body, TEXT, connections),
+                partial(rate, f"{sdk.url}/mcp", headers | session, body, TEXT, connections),
                 rounds=7 if target else 3,
             )
             work = f"MCP {protocol}, {connections} at once, {len(text):,} characters"

@@ -8,6 +8,14 @@ end
 function init(args)
   wrk.method, wrk.body, expected = "POST", args[1], args[2]
   good, bad = 0, 0
+  -- Calls that share an MCP session each need an id of their own, of one length.
+  before, after = wrk.format():match('^(.-"jsonrpc": "2.0", "id": )100000000(.*)$')
+  whole, id = wrk.format(), 100000000
+end
+
+function request()
+  id = id + 1
+  return before and before .. id .. after or whole
 end
 
 function response(status, headers, body)

@@ -6,10 +6,13 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+import httpx2
+
 SCRIPT = Path(__file__).with_name("checked.lua")
 MODERN = "2026-07-28"
 PERSON_GONE_SECONDS = 0.25  # Until so long after a person's call, agents' calls take turns.
 _PATIENCE_SECONDS = 8
+_COUNTED_ID = 100_000_000  # The script counts up from this.
 
 
 def rate(
@@ -58,4 +61,19 @@ def mcp_call(protocol: str, tool: str, arguments: object) -> tuple[dict[str, str
             "io.modelcontextprotocol/protocolVersion": protocol,
             "io.modelcontextprotocol/clientCapabilities": {},
         }
-    return headers, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return headers, {"jsonrpc": "2.0", "id": _COUNTED_ID, "method": "tools/call", "params": params}
+
+
+def mcp_session(url: str, protocol: str) -> dict[str, str]:
+    """The header of a new session. Without one, the SDK does far more for each call."""
+    if protocol == MODERN:  # It has no sessions.
+        return {}
+    headers, client = mcp_call(protocol, "", {})[0], {"name": "bench", "version": "1"}
+    terms = {"protocolVersion": protocol, "capabilities": {}, "clientInfo": client}
+    opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": terms}
+    with httpx2.Client(headers=headers, trust_env=False) as http:
+        reply = http.post(url, json=opening).raise_for_status()
+        session = {"Mcp-Session-Id": reply.headers["Mcp-Session-Id"]}
+        opened = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+        http.post(url, headers=session, json=opened).raise_for_status()
+    return session

@@ -29,7 +29,7 @@ def serving(factory: str, environment: dict[str, str] | None = None) -> Iterator
                 process.kill()
 
 
-def bare_mcp() -> object:
+def bare_mcp(*, sessions: bool = False) -> object:
     from mcp.server.mcpserver import MCPServer
 
     server = MCPServer("bare", log_level="WARNING")
@@ -38,7 +38,11 @@ def bare_mcp() -> object:
     async def system_echo(text: str) -> dict[str, str]:
         return {"text": text}
 
-    return server.streamable_http_app(json_response=True, stateless_http=True)
+    return server.streamable_http_app(json_response=True, stateless_http=not sessions)
+
+
+def bare_mcp_with_sessions() -> object:
+    return bare_mcp(sessions=True)
 
 
 def bare_starlette() -> object:
