@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 
 import pytest
 
@@ -149,13 +150,18 @@ def test_a_chat_is_searched_exported_archived_and_erased_with_all_that_it_held(s
         "Trip"
     ]
     (session,) = chat.call("get")["sessions"]
+    home = studio.home / "sessions" / session.partition(":")[2] / "home"
+    subprocess.run(["mkdir", "-p", "a/" * 1500], cwd=home, check=True)  # Too deep for rmtree.
 
-    owner.do("threads.erase", id=chat.id)
+    try:
+        owner.do("threads.erase", id=chat.id)
+        assert not home.parent.exists()
+    finally:  # pytest could not remove them either.
+        subprocess.run(["rm", "-rf", home], check=True)
 
     assert owner.error("threads.get", id=chat.id)["code"] == "not_found"
     assert found(owner, "zanzibar") == []
     eventually(lambda: not owner.post("workspaces.files", {"workspace": chat.workspace}).is_success)
-    assert not (studio.home / "sessions" / session.partition(":")[2]).exists()
 
 
 def test_a_turns_changes_leave_out_what_a_person_edited_before_it(studio):

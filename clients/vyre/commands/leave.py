@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from contextlib import suppress
 
 from vyre.client import Client
@@ -24,7 +25,7 @@ def main(yes: inputs.Yes = False) -> None:
         output.note("Its service has stopped. Remove it with `sudo vyre service uninstall`.")
     if running := home.running():
         daemon.stop(home, running)
-    shutil.rmtree(home.path / "leased", ignore_errors=True)
+    subprocess.run(["rm", "-rf", home.path / "leased"], check=False)  # At any depth.
     with suppress(FileNotFoundError):  # If it joins again, this shows what became of the log.
         (home.path / "keys/checkpoint").replace(home.path / "checkpoint")
     shutil.rmtree(home.path / "keys")

@@ -7,7 +7,6 @@ session that the server leases to it.
 import asyncio
 import os
 import random
-import shutil
 import socket
 import sys
 from asyncio.subprocess import DEVNULL
@@ -21,7 +20,7 @@ import structlog
 from vyre_adapters.devices import encrypted, messages, warden
 from vyre_adapters.devices.line import Line, splice, until_one_ends
 from vyre_adapters.devices.uplink import Membership, TurnedAway, Uplink
-from vyre_adapters.sandbox import listen
+from vyre_adapters.sandbox import erase_folder, listen
 from vyre_adapters.streams import CHUNK_BYTES
 from vyre_kernel.contract import Unavailable, to_json, write_durably
 from vyre_proof import Unverified
@@ -166,8 +165,7 @@ class Resident:
         )
 
     async def _erase(self, session: str) -> None:
-        folder = warden.folder_of(self._home, session)
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        await erase_folder(warden.folder_of(self._home, session), self._home)
 
 
 async def _refuse(client: Line, error: Unavailable) -> None:

@@ -1,5 +1,6 @@
 """Runs programs under bubblewrap, with no network. `docs/sandbox.md` says what they can reach."""
 
+from vyre_adapters.sandbox.erasing import erase_folder
 from vyre_adapters.sandbox.layout import HOME, ORIGIN, WORKSPACE, Sandbox, own_python
 from vyre_adapters.sandbox.processes import Finished, check, run, spawn
 from vyre_adapters.sandbox.sockets import listen, serving
@@ -13,6 +14,7 @@ __all__ = [
     "Sandbox",
     "Terminal",
     "check",
+    "erase_folder",
     "listen",
     "open_terminal",
     "own_python",

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from vyre_adapters.sandbox import Sandbox, check, listen, processes, run
+from vyre_adapters.sandbox import Sandbox, check, erase_folder, listen, processes
 from vyre_adapters.sessions import engine, install, launches
 from vyre_adapters.sessions.attached import Attached, Cursor, Start, alive
 from vyre_adapters.sessions.drivers.base import State
@@ -86,9 +86,7 @@ class LocalRunner:
                 await attached.stop()
                 async for _ in attached.batches():
                     pass
-            if (place / "home").exists():  # Programs leave read-only folders, as Go's cache does.
-                box = Sandbox(vyre_home=self._vyre_home, workspace=place / "home")
-                await run(box, ["chmod", "-R", "u+rwX", "."])
+            await erase_folder(place / "home", self._vyre_home)
             if place.exists():
                 await asyncio.to_thread(shutil.rmtree, place)
 

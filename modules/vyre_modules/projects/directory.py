@@ -15,7 +15,7 @@ import msgspec
 
 from vyre_adapters.git.program import Git
 from vyre_adapters.http import lasting_client
-from vyre_adapters.sandbox import Sandbox
+from vyre_adapters.sandbox import Sandbox, erase_folder
 from vyre_kernel.contract import (
     About,
     Call,
@@ -27,7 +27,6 @@ from vyre_kernel.contract import (
     new_id,
     to_json,
 )
-from vyre_modules.projects.erasing import erase_folder
 from vyre_modules.projects.manifest import module
 
 

@@ -5,7 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from vyre_adapters import sandbox
+from vyre_adapters.sandbox.layout import Sandbox
+from vyre_adapters.sandbox.processes import run
 from vyre_kernel.contract import VyreError
 
 _EMPTY = ["sh", "-c", "chmod -R u+rwX .; find . -delete"]
@@ -22,7 +23,6 @@ async def erase_folder(folder: Path, home: Path) -> None:
     if await asyncio.to_thread(_remove, folder):
         return
     # It has folders that are locked, or nested deeper than Python goes.
-    with suppress(VyreError):  # The next start tries again.
-        box = sandbox.Sandbox(vyre_home=home, workspace=folder)
-        await sandbox.run(box, _EMPTY, seconds=_SECONDS)
+    with suppress(VyreError):  # Whoever needs it gone looks, or tries again.
+        await run(Sandbox(vyre_home=home, workspace=folder), _EMPTY, seconds=_SECONDS)
     await asyncio.to_thread(_remove, folder)
