@@ -34,7 +34,7 @@ _EXPECT_FOCUS = """(most) => {
     return style.outlineStyle !== "none" && parseFloat(style.outlineWidth) > 0;
   };
   window.unreached = new Set(controls);
-  root.addEventListener("keyup", ({ target }) => {
+  root.addEventListener("focusin", ({ target }) => {
     if (ring(target) || ring(target.parentElement)) unreached.delete(target);
   });
   const start = document.createElement("span");

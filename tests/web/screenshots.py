@@ -52,7 +52,7 @@ def readme_picture(place, browsers):
         shop = {"type": "http", "base_url": "https://shop.example.com/api"}
         owner.do("connections.add", name="shop", **shop, operations={"refund": REFUND})
         ask_to_mail_and_refund(owner.add_agent("assistant", tools=["gate.request", "shop.refund"]))
-        page = browsers.signed_in(owner, viewport={"width": 1280, "height": 1020})
+        page = browsers.signed_in(owner, viewport={"width": 1280, "height": 1040})
         page.screenshot(path=ROOT / "docs/needs-you.png")
         browsers.close()
 

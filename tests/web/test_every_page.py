@@ -14,7 +14,7 @@ from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
 
 PIECES = 24
-RAW = re.compile(r'[0-9a-f]{12}|\{"|`')  # An id, a hash, JSON or Markdown.
+RAW = re.compile(r'(?<![a-z0-9])[0-9a-f]{12,}(?![a-z0-9])|\{"|`')  # An id, JSON or Markdown.
 CONTENT_OR_ADVICE = (
     "main :is(.empty p, .entries li, tbody tr, .panel, .hold, .banner, .flows-node, textarea,"
     " iframe, .button.primary:not(.page-header *)):visible"
@@ -30,7 +30,9 @@ def space(tmp_path_factory):
 
 def faults(page, controls):
     found = faults_of(page) + [("no Tab reaches", one) for one in unreached_by_tab(page, controls)]
-    found += [("is raw", one) for one in RAW.findall(page.locator("main").inner_text())]
+    to_copy = "".join(page.locator(".copyable").all_inner_texts())
+    raw = RAW.findall(page.locator("main").inner_text())
+    found += [("is raw", one) for one in raw if one not in to_copy]
     if not page.locator(CONTENT_OR_ADVICE).count():
         found.append("is blank, and does not say what to do next")
     return found
