@@ -37,7 +37,7 @@ def label(name: str) -> str:
 
 def ticked(text: object) -> Markup:
     """As `visible`, with what stands between backticks set as code."""
-    return Markup(_TICKED.sub(r"<code>\1</code>", visible(text)))
+    return Markup(_TICKED.sub(r"<code>\1</code>", str(visible(text))))
 
 
 def diff_lines(lines: Iterable[str]) -> Iterator[tuple[str, str]]:

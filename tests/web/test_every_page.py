@@ -14,7 +14,7 @@ from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
 
 PIECES = 24
-RAW = re.compile(r'(?<![a-z0-9])[0-9a-f]{12,}(?![a-z0-9])|\{"|`')  # An id, JSON or Markdown.
+RAW = re.compile(r'(?<![a-z0-9])[0-9a-f]{12,}(?![a-z0-9])|\{"|`|<code>')  # Ids, JSON, markup.
 CONTENT_OR_ADVICE = (
     "main :is(.empty p, .entries li, tbody tr, .panel, .hold, .banner, .flows-node, textarea,"
     " iframe, .button.primary:not(.page-header *)):visible"
