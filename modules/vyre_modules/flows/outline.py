@@ -40,12 +40,22 @@ def outline(plan: FlowPlan) -> JsonObject:
     }
 
 
+def _times(cron: str) -> str:
+    from cronsim import CronSim
+
+    schedule = CronSim(cron, datetime.now(UTC))
+    all_days, all_weekdays = set(range(1, 32)), set(range(7))
+    if not schedule.day_and and (schedule.days >= all_days or schedule.weekdays >= all_weekdays):
+        # Either field lets a day in, so it is daily. The library would name only the narrower.
+        minute, hour, _, month, _ = cron.split()
+        schedule = CronSim(f"{minute} {hour} * {month} *", datetime.now(UTC))
+    return schedule.explain()
+
+
 def trigger_words(trigger: d.Trigger) -> str:
     condition = f", if {trigger.when}" if trigger.when else ""
     if trigger.cron:
-        from cronsim import CronSim
-
-        times = CronSim(trigger.cron, datetime.now(UTC)).explain()
+        times = _times(trigger.cron)
         return f"{times} ({trigger.zone}). If Vyre was off, {_CATCHING_UP[trigger.catch_up]}."
     if trigger.event:
         return f"On the event {trigger.event}{condition}"
