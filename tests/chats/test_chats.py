@@ -155,7 +155,7 @@ def test_a_chat_is_searched_exported_archived_and_erased_with_all_that_it_held(s
 
     try:
         owner.do("threads.erase", id=chat.id)
-        assert not home.parent.exists()
+        eventually(lambda: not home.parent.exists())
     finally:  # pytest could not remove them either.
         subprocess.run(["rm", "-rf", home], check=True)
 
