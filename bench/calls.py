@@ -35,7 +35,7 @@ def rows(folder: Path) -> Iterator[Row]:
             ours, theirs = in_turns(
                 partial(rate, f"{url}/mcp", headers | key, body, TEXT, connections),
                 partial(rate, f"{sdk.url}/mcp", headers | session, body, TEXT, connections),
-                rounds=7 if target else 3,
+                rounds=15 if connections == 1 else 5,
             )
             work = f"MCP {protocol}, {connections} at once, {len(text):,} characters"
             yield Row(work, ours, "calls/s", "bare MCP SDK", theirs, at_least=target)
@@ -43,6 +43,6 @@ def rows(folder: Path) -> Iterator[Row]:
         ours, theirs = in_turns(
             partial(rate, f"{url}/v1/call/system.echo", key, {"text": TEXT}, TEXT, 32),
             partial(rate, f"{starlette.url}/", {}, {"text": TEXT}, TEXT, 32),
-            rounds=7,
+            rounds=15,
         )
         yield Row("/v1/call, 32 at once", ours, "calls/s", "bare Starlette", theirs, at_least=0.5)

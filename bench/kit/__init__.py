@@ -55,8 +55,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def in_turns(*measures: Callable[[], float], rounds: int = 3) -> list[float]:
-    """The median of each. They take turns, so that a slow spell of the machine falls on all."""
+    """They take turns, so that a slow spell of the machine falls on all.
+
+    Of two, it gives the round whose ratio is the median. Otherwise, the median of each.
+    """
     figures = [[measure() for measure in measures] for _ in range(rounds)]
+    if len(measures) == 2:
+        return sorted(figures, key=lambda pair: pair[0] / pair[1])[rounds // 2]
     return [statistics.median(column) for column in zip(*figures, strict=True)]
 
 
