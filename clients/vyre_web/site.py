@@ -34,6 +34,8 @@ class Site:
             ticked=wording.ticked,
             label=wording.label,
             diff_lines=wording.diff_lines,
+            diff_halves=wording.diff_halves,
+            secret_title=wording.secret_title,
             by_id=wording.by_id,
             asker=cards.asker,
             markdown=markdown,

@@ -11,6 +11,7 @@ from vyre_proof import unseen
 _NAMED_IN_A_RUN = 6
 _TICKED = re.compile(r"`([^`\n]+)`")
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_MODEL_KEY = re.compile(r"model\.(.+)\.[0-9a-f]{6}")
 _CHANGES = {"+": "added", "-": "removed", " ": ""}
 _ACRONYMS = {"url": "URL", "id": "ID", "sha256": "SHA-256", "ca": "CA", "api": "API"}
 
@@ -35,6 +36,12 @@ def label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def secret_title(name: str) -> str:
+    """Vyre itself names a model account's key, and that name means little to a person."""
+    found = _MODEL_KEY.fullmatch(name)
+    return f"Key of the model account “{found[1]}”" if found else name
+
+
 def ticked(text: object) -> Markup:
     """As `visible`, with what stands between backticks set as code."""
     return Markup(_TICKED.sub(r"<code>\1</code>", str(visible(text))))
@@ -47,6 +54,23 @@ def diff_lines(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield _CHANGES.get(line[:1], "place"), line.removesuffix("\r")
         elif number or int(hunk[1]) > 1:
             yield "place", f"… line {hunk[1]}"
+
+
+def diff_halves(lines: Iterable[str], last: int) -> tuple[list[str], list[str]]:
+    """A unified diff, cut after line `last` of the new text. A half with no change is empty."""
+    first: list[str] = []
+    second: list[str] = []
+    position = 1
+    for line in lines:
+        if hunk := _HUNK.match(line):
+            position = int(hunk[1])
+        (first if position <= last else second).append(line)
+        position += line.startswith((" ", "+"))
+    return _if_changed(first), _if_changed(second)
+
+
+def _if_changed(lines: list[str]) -> list[str]:
+    return lines if any(line.startswith(("+", "-")) for line in lines) else []
 
 
 def by_id(things: Iterable[Mapping[str, str]], field: str = "name") -> dict[str, str]:

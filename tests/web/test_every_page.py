@@ -7,8 +7,9 @@ The usual run gives each page one look, in turn, and tabs through its first cont
 import re
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.harness.browser import faults_of
+from tests.harness.browser import PHONE, faults_of
 from tests.web.looks import LOOKS, dialogs, unreached_by_tab, visit
 from tests.web.reachable import furnished_and_reachable
 from tests.web.walk import ENTRANCES, NOT_PAGES, ROUTES, follow_links, furnished_pages, route_of
@@ -63,6 +64,33 @@ def test_no_page_is_left_out_or_hard_to_use(space, browsers):
     assert walk(browsers.visitor(space.url), ENTRANCES, thorough=False) == {}
     for person in (space.member, space.guest):
         assert follow_links(person)[1] == []
+
+
+def test_a_chats_reader_is_offered_no_way_to_change_its_files(space):
+    chat = space.things.chat
+    workspace = space.owner.call("threads.get", id=chat)["workspace"]
+    snapshot = space.owner.call("workspaces.history", workspace=workspace)["snapshots"][0]["id"]
+    for address in (f"/workspaces/{workspace}", f"/chats/{chat}/changes?snapshot={snapshot}"):
+        assert 'data-tool="workspaces.undo"' in space.owner.http.get(address).text
+        shown = space.member.http.get(address).text
+        assert "src/totals.py" in shown
+        assert 'data-tool="workspaces.' not in shown and "Merge" not in shown
+
+
+def test_a_model_key_and_a_changed_tool_are_put_in_words(space, browsers):
+    page = browsers.signed_in(space.owner, "/vault")
+    expect(page.get_by_role("link", name="Key of the model account “models”")).to_be_visible()
+    page.goto(space.things.holds["changed-tool"]["url"])
+    face = page.locator(".hold-face")
+    assert "+Search the pages" in face.inner_text() and "{" not in face.inner_text()
+    face.get_by_text("The whole comparison").click()
+    assert '"properties"' in face.inner_text()
+
+
+def test_the_buttons_of_a_list_start_in_one_column_on_a_phone(space, browsers):
+    page = browsers.signed_in(space.owner, "/sites/opening-hours", viewport=PHONE)
+    first, second = page.locator(".entry").get_by_text("Preview").all()
+    assert first.bounding_box()["x"] == second.bounding_box()["x"]
 
 
 @pytest.mark.soak

@@ -2,9 +2,10 @@
 
 import pytest
 
+from vyre_adapters.differences import hunks
 from vyre_web.cards import Signed
 from vyre_web.markdown import markdown
-from vyre_web.wording import diff_lines, ticked, visible
+from vyre_web.wording import diff_halves, diff_lines, ticked, visible
 
 
 @pytest.mark.parametrize("character", "\u200b\u200d\u202e\u2066\xad\xa0\ufeff\u3164\r\x1b\ufe0f")
@@ -51,6 +52,22 @@ def test_a_diff_keeps_every_line_and_says_where_a_later_part_begins():
         *(("removed", "-a"), ("added", "+@@ -1 +1 @@"), ("", " b")),
         *(("place", "… line 41"), ("added", "+c")),
     ]
+
+
+@pytest.mark.parametrize(
+    ("after", "last", "changed"),
+    [
+        ("xb_{1}", 3, (["-a", "+x"], [])),
+        ("a_{1}", 2, (["-b"], [])),
+        ("ab_{2}", 3, ([], ["-1", "+2"])),
+        ("abc_{}", 4, (["+c"], ["-1"])),
+    ],
+)
+def test_cutting_a_diff_loses_no_change_and_drops_a_half_that_has_none(after, last, changed):
+    halves = diff_halves(hunks(list("ab_{1}"), list(after)), last)
+    for half, expected in zip(halves, changed, strict=True):
+        assert [line for line in half if line[0] in "+-"] == expected
+        assert bool(half) == bool(expected)
 
 
 def test_a_field_that_a_card_does_not_know_is_on_its_face():

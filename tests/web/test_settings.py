@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.harness.browser import approve_in_dialog, check_accessible, press, screenshots
 from tests.harness.callers import Agent
+from tests.harness.team import invite
 
 
 def fill(within, **fields):
@@ -153,3 +154,19 @@ def test_paused_agents_are_announced_until_an_owner_signs(daemon, owner, browser
     approve_in_dialog(page)
     expect(page.locator("#paused, .hold")).to_have_count(0)
     assert owner.call("system.status")["paused"] is False
+
+
+def test_only_an_owner_is_shown_anothers_passkeys_and_removes_one(owner, page):
+    member, admin = invite(owner, "member"), invite(owner, "admin")
+    address = f"/team/people/{member.id}"
+    assert "Made in" not in admin.http.get(address).raise_for_status().text
+    page.goto(address)
+    check_accessible(page)
+    screenshots(page, "person")
+    press(page.locator(".entry", has_text="Made in"), "Remove")
+    expect(page.locator("#approval")).to_contain_text("the passkeys of Member")
+    screenshots(page, "person-passkey")
+    approve_in_dialog(page)
+    expect(page.get_by_text("They have none.")).to_be_visible()
+    assert owner.call("passkeys.list", person=member.id)["passkeys"] == []
+    assert len(owner.call("passkeys.list")["passkeys"]) == 1

@@ -142,7 +142,12 @@ async def list_(call: Call, args: Search) -> JsonObject:
         and all(map(call.may, touching(workspace, Kind.READ)))
     ]
     found.sort(key=lambda workspace: -workspace.created)
-    return {"workspaces": [_view(workspace) for workspace in found]}
+    return {"workspaces": [{**_view(one), "may": _allowed(call, one)} for one in found]}
+
+
+def _allowed(call: Call, workspace: Workspace) -> list[str]:
+    kinds = (Kind.WRITE, Kind.SEND)
+    return [kind.value for kind in kinds if all(map(call.may, touching(workspace, kind)))]
 
 
 @workspace_tool(Kind.READ, internal=True)

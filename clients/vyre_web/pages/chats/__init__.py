@@ -53,7 +53,7 @@ async def chats(visit: Visit) -> Response:
 
 @area.page("/chats/{id}")
 async def chat(visit: Visit) -> Response:
-    thread = await visit.call("threads.get", id=visit.path["id"])
+    thread = await _thread(visit)
     waiting = (await visit.call("gate.list", state=["held", "unknown"], limit=100))["holds"]
     holds = [h for h in waiting if any(link["id"] in thread["sessions"] for link in h["chain"])]
     questions = (await visit.call("threads.questions"))["questions"]
@@ -103,22 +103,21 @@ async def image(visit: Visit) -> Response:
     return StreamingResponse(file.chunks, media_type=file.media_type)
 
 
-async def _workspace(visit: Visit) -> str:
-    return str((await visit.call("threads.get", id=visit.path["id"]))["workspace"])
+async def _thread(visit: Visit) -> JsonObject:
+    return await visit.call("threads.get", id=visit.path["id"])
 
 
 @area.page("/chats/{id}/changes")
 async def changes(visit: Visit) -> Response:
-    workspace, snapshot = await _workspace(visit), visit.query("snapshot")
-    diff = await visit.call("workspaces.diff", workspace=workspace, snapshot=snapshot)
-    return await visit.fragment(
-        "chats/changes.html", **diff, workspace=workspace, snapshot=snapshot
-    )
+    thread, snapshot = await _thread(visit), visit.query("snapshot")
+    diff = await visit.call("workspaces.diff", workspace=thread["workspace"], snapshot=snapshot)
+    return await visit.fragment("chats/changes.html", **diff, thread=thread, snapshot=snapshot)
 
 
 @area.page("/chats/{id}/files")
 async def files(visit: Visit) -> Response:
-    workspace, folder, file = await _workspace(visit), visit.query("folder"), visit.query("file")
+    workspace = (await _thread(visit))["workspace"]
+    folder, file = visit.query("folder"), visit.query("file")
     tool = "workspaces.read" if file else "workspaces.files"
     found = await visit.call(tool, workspace=workspace, path=file or folder)
     place: JsonObject = {"workspace": workspace, "folder": folder or "", "file": file}

@@ -8,6 +8,7 @@ from vyre_kernel.errors import NotFound
 from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Item, Nav, Section
 from vyre_web.visit import Visit
+from vyre_web.wording import secret_title
 
 area = Area(
     nav=[Nav("Connections", "/connections", Section.AGENTS, 45, "plug", "connections.list")],
@@ -118,5 +119,5 @@ async def _form(visit: Visit, kind: str, settings: JsonObject) -> Response:
         settings=settings,
         people=await _people(visit),
         agents=[key["agent"] for key in keys],
-        secrets={secret["placeholder"]: f"{secret['name']}, in the vault" for secret in secrets},
+        secrets={s["placeholder"]: f"{secret_title(s['name'])}, in the vault" for s in secrets},
     )

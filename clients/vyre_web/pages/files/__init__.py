@@ -53,7 +53,11 @@ async def item(visit: Visit) -> Response:
         file=file,
         links=await visit.listed("files.links", "links", id=file["id"]),
         folders=await visit.listed("files.folders", "folders", limit=1000),
-        chats=await visit.listed("workspaces.list", "workspaces"),
+        chats=[
+            chat
+            for chat in await visit.listed("workspaces.list", "workspaces")
+            if "write" in chat["may"]
+        ],
     )
 
 

@@ -6,7 +6,7 @@ from vyre_kernel.errors import Invalid, NotFound
 from vyre_kernel.values import JsonObject
 from vyre_web.area import Area, Nav, Section
 from vyre_web.visit import Visit
-from vyre_web.wording import by_id
+from vyre_web.wording import by_id, secret_title
 
 area = Area(
     nav=[Nav("Projects", "/projects", Section.WORK, 10, "project", "projects.list")],
@@ -29,7 +29,7 @@ async def projects(visit: Visit) -> Response:
 async def _secrets(visit: Visit) -> dict[str, str]:
     """The choices for a git token."""
     stored = await visit.listed("vault.list", "secrets")
-    return {"": "None", **{f"{{{{vault:{s['name']}}}}}": s["name"] for s in stored}}
+    return {"": "None", **{f"{{{{vault:{s['name']}}}}}": secret_title(s["name"]) for s in stored}}
 
 
 async def _project(visit: Visit) -> JsonObject:

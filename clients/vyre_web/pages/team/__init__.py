@@ -48,6 +48,8 @@ async def person(visit: Visit) -> Response:
         if one["id"] == visit.path["id"]:
             found = await visit.call("team.devices", person=one["id"])
             found |= await visit.call("team.shares", to=one["id"])
+            passkeys = visit.call("passkeys.list", person=one["id"])
+            found["theirs"] = await visit.unless_ruled_out(passkeys)
             return await visit.page(
                 "team/person.html", one=one, known=await shareable(visit), **found
             )
