@@ -87,6 +87,13 @@ def test_a_model_key_and_a_changed_tool_are_put_in_words(space, browsers):
     assert '"properties"' in face.inner_text()
 
 
+def test_the_service_worker_does_not_shut_a_browser_out_of_consent(space, browsers):
+    page = browsers.signed_in(space.owner, "/phone")
+    page.evaluate("navigator.serviceWorker.ready.then(() => null)")
+    assert page.goto(space.pages["consent"]).status == 200
+    assert page.evaluate("navigator.serviceWorker.controller !== null")
+
+
 def test_the_buttons_of_a_list_start_in_one_column_on_a_phone(space, browsers):
     page = browsers.signed_in(space.owner, "/sites/opening-hours", viewport=PHONE)
     first, second = page.locator(".entry").get_by_text("Preview").all()

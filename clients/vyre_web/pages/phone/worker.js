@@ -9,6 +9,8 @@ addEventListener("install", () => skipWaiting());
 
 addEventListener("fetch", (event) => {
   if (event.request.mode !== "navigate") return;
+  // Consent must see that a tab asked, and a request passed on from here no longer says so.
+  if (new URL(event.request.url).pathname === "/oauth/authorize") return;
   const offline = () => new Response(OFFLINE, { status: 503, headers: { "Content-Type": "text/html" } });
   event.respondWith(fetch(event.request).catch(offline));
 });
