@@ -163,7 +163,7 @@ def test_only_an_owner_is_shown_anothers_passkeys_and_removes_one(owner, page):
     page.goto(address)
     check_accessible(page)
     screenshots(page, "person")
-    press(page.locator(".entry", has_text="Made in"), "Remove")
+    press(page, "Remove the passkey made in Browser")
     expect(page.locator("#approval")).to_contain_text("the passkeys of Member")
     screenshots(page, "person-passkey")
     approve_in_dialog(page)
