@@ -132,7 +132,7 @@ def _waiting(owners: list[Person]) -> Iterator[Row]:
             partial(rate, url, {"Authorization": f"Bearer {key}"}, body, expect, 1, 1)
             for url, key in zip(urls, keys, strict=True)
         ]
-        ours, theirs = in_turns(*measures)
+        ours, theirs = in_turns(*measures, rounds=7)
         yield Row(f"{tool} {many}", ours, "calls/s", beside, theirs, at_least=0.9)
 
 
