@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bench.kit import Row, growth, processor_seconds, seconds, uses
+from bench.kit import Row, changes, growth, processor_seconds, seconds, uses
 from tests.harness.daemon import Daemon
 from tests.harness.furnished import furnished
 
@@ -43,13 +43,39 @@ def measure(use: uses.Use, pid: int) -> Figure | None:
     return Figure(*map(min, zip(*spans, strict=True)), size)
 
 
-def measure_all(space: Daemon) -> Figures:
-    return {
-        (use.interface, use.name, role): figure
+def measure_changes(space: Daemon, size: str) -> Figures:
+    """Over HTTP, from asking to the end of the approved act. The better of two lives."""
+    figures: Figures = {}
+
+    def do(tool: str, /, **arguments: object) -> dict[str, Any]:
+        used, start = processor_seconds(space.process.pid), time.perf_counter()
+        reply = space.owner.post(tool, arguments)
+        assert reply.is_success, (tool, reply.text)
+        answer = reply.json()
+        if "held" in answer:
+            answer = space.owner.approve(answer["held"])
+            assert answer["state"] == "done", (tool, answer)
+        took, used = time.perf_counter() - start, processor_seconds(space.process.pid) - used
+        key = ("Change", tool.replace(name, "CONNECTION"), "owner")
+        figure = Figure(1000 * took, 1000 * used, len(reply.content))
+        figures[key] = min(figure, figures.get(key, figure))
+        return answer["result"]
+
+    for name in (f"first{size}", f"second{size}"):
+        for life in changes.LIVES:
+            life(space, do, name)
+    return figures
+
+
+def measure_all(space: Daemon, size: str) -> tuple[Figures, int]:
+    """Also counts the uses that were refused, as many are to a member."""
+    tried = {
+        (use.interface, use.name, role): measure(use, space.process.pid)
         for role in ("owner", "member")
         for use in uses.of(space, getattr(space, role))
-        if (figure := measure(use, space.process.pid))
     }
+    figures = {key: figure for key, figure in tried.items() if figure}
+    return figures | measure_changes(space, size), len(tried) - len(figures)
 
 
 def write_table(usual: Figures, tenfold: Figures) -> None:
@@ -80,10 +106,11 @@ def summary(interface: str, usual: Figures, tenfold: Figures) -> Iterator[Row]:
 def rows(folder: Path) -> Iterator[Row]:
     with furnished(folder) as space:
         growth.grow(space, range(1))
-        usual = measure_all(space)
+        usual, _ = measure_all(space, "usual")
         growth.grow(space, range(1, 10))
-        tenfold = measure_all(space)
+        tenfold, refused = measure_all(space, "tenfold")
     write_table(usual, tenfold)
+    yield Row(f"Refused, and so not timed, with the seed {growth.SEED}", refused, "uses")
     for interface in dict.fromkeys(key[0] for key in usual):
         yield from summary(interface, usual, tenfold)
     importing = partial(subprocess.run, [sys.executable, "-c", "import typer"], check=True)

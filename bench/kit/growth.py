@@ -9,6 +9,7 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 from random import Random
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ from vyre_kernel.home import Home
 
 PEOPLE, HOLDS, CHATS, RECORDS, FILES, TASKS = 10, 300, 100, 5000, 500, 300
 FLOWS, RUNS, CONNECTIONS, PROJECTS = 20, 500, 10, 2
+SEED = str(datetime.now(UTC).date())  # So that no change is tuned to one set of data.
 COMMON, RARE = "invoice", "zeppelin"  # Words to search for.
 
 _ORDINARY = "the of and to in for on with we you please client invoice offer week order café déjà"
@@ -39,7 +41,7 @@ class Words(Random):
     """A few words are common and most are rare, as in real text."""
 
     def __init__(self, seed: object) -> None:
-        super().__init__(str(seed))
+        super().__init__(f"{SEED} {seed}")
         syllables = [first + second for first in "bdfklmnprstv" for second in "aeiou"]
         made = ("".join(self.choices(syllables, k=self.randint(2, 4))) for _ in range(400))
         self._words = [*_ORDINARY.split() * 20, *made]

@@ -23,6 +23,7 @@ _NOT_TIMED = (
     "records.export",
     "team.await_phone",
     "devices.address",
+    "wiki.search",
 )
 _COMMANDS = f"""status; doctor; tools; agents list; agents show clerk; backup list; chat list
     chat search {COMMON}; chat show {{chat}}; connections list; connections show shop; devices list
