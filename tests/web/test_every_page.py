@@ -77,6 +77,13 @@ def test_a_chats_reader_is_offered_no_way_to_change_its_files(space):
         assert 'data-tool="workspaces.' not in shown and "Merge" not in shown
 
 
+def test_a_chats_reader_gets_no_link_to_a_request_that_they_cannot_open(space):
+    log = f"/chats/{space.things.chat}/log"
+    assert 'href="/holds/' in space.owner.http.get(log).text
+    shown = space.member.http.get(log).text
+    assert "Mail to accountant@example.com" in shown and 'href="/holds/' not in shown
+
+
 def test_a_model_key_and_a_changed_tool_are_put_in_words(space, browsers):
     page = browsers.signed_in(space.owner, "/vault")
     expect(page.get_by_role("link", name="Key of the model account “models”")).to_be_visible()

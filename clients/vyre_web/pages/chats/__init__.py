@@ -90,7 +90,11 @@ async def log(visit: Visit) -> Response:
         for frame in page["frames"]:
             transcript.add(frame)
         more = len(page["frames"]) == _PAGE and transcript.last != before
-    return await visit.fragment("chats/log.html", thread=thread, after=after, transcript=transcript)
+    has_holds = any(item["type"] == "hold" for item in transcript.items)
+    links_holds = has_holds and (await _thread(visit))["may_write"]  # A reader cannot open them.
+    return await visit.fragment(
+        "chats/log.html", thread=thread, after=after, transcript=transcript, links_holds=links_holds
+    )
 
 
 @area.page("/chats/{id}/images/{file}")
