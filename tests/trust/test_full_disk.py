@@ -129,4 +129,6 @@ def test_a_chat_whose_answer_meets_a_full_disk_loses_no_word_and_asks_only_once(
             eventually(lambda: "cannot store a chat" in (daemon.home / "vyred.log").read_text())
         chat.finish()
         assert (said(chat.frames()), len(models.prompts)) == ("One, two.", 1)
+        owner.do("threads.erase", id=chat.id)  # From outside the mounts, its keeper is not found.
+        eventually(lambda: not list(daemon.home.glob("sessions/s_*")))
         assert tracebacks(daemon) == []
