@@ -95,7 +95,7 @@ def test_an_older_home_opens_whole(fixture, tmp_path):
 def test_an_older_backup_restores_and_an_older_export_verifies(fixture, tmp_path):
     facts, home = KEPT[fixture], Home(tmp_path / "home")
     with (fixture / "backup.age").open("rb") as backup:
-        restore(home, backup, facts["recovery_key"], None)
+        restore(home, backup, facts["recovery_key"], None, ())
     with closing(sqlite3.connect(home.database)) as db:
         ((blob,),) = db.execute("SELECT id FROM blobs")
     assert (home.data / "blobs" / blob).exists()
