@@ -34,21 +34,20 @@ class Access:
         for grant, meter, window, amount in await store.read("SELECT * FROM spending"):
             self.policy.spent[grant, meter] = (window, amount)
 
-    async def grant(self, work: Work, grant: Grant) -> None:
-        if grant.parent:
-            parent, holder = self.policy.grants.get(grant.parent), work.chain.asker
-            # A role's grant would outlive the holder's place in that role.
-            if parent is None or parent.subject != holder:
-                raise NotFound(f"{holder} does not hold grant {grant.parent}")
-            if not fits(grant, parent, holder):
-                raise Invalid("A delegated grant must fit inside the grant that it comes from.")
-        body = to_json(grant)
-        await work.db.execute(
-            "INSERT INTO grants VALUES (?, ?, ?, ?, ?)",
-            *(grant.id, grant.subject, grant.resource, grant.parent, body),
-        )
-        work.emit("grant.added", f"grants/{grant.id}", grant=from_json(body))
-        work.db.on_commit(partial(self.policy.add, grant))
+    async def grant(self, work: Work, *grants: Grant) -> None:
+        for grant in grants:
+            if grant.parent:
+                parent, holder = self.policy.grants.get(grant.parent), work.chain.asker
+                # A role's grant would outlive the holder's place in that role.
+                if parent is None or parent.subject != holder:
+                    raise NotFound(f"{holder} does not hold grant {grant.parent}")
+                if not fits(grant, parent, holder):
+                    raise Invalid("A delegated grant must fit inside the grant that it comes from.")
+        rows = [(one.id, one.subject, one.resource, one.parent, to_json(one)) for one in grants]
+        await work.db.insert_all("INSERT INTO grants", rows)
+        for grant in grants:
+            work.emit("grant.added", f"grants/{grant.id}", grant=from_json(to_json(grant)))
+            work.db.on_commit(partial(self.policy.add, grant))
 
     async def give(self, work: Work, subject: str, actions: Iterable[str], resource: str) -> None:
         """Stores a grant that has no terms. `Kind` itself stands for every action."""
@@ -63,8 +62,9 @@ class Access:
                DELETE FROM grants WHERE id IN line RETURNING id""",
             to_json(list(grants)).decode(),
         )
+        unmeter = "DELETE FROM spending WHERE grant_id IN (SELECT value FROM json_each(?))"
+        await work.db.execute(unmeter, to_json([row[0] for row in gone]).decode())
         for (grant,) in gone:
-            await work.db.execute("DELETE FROM spending WHERE grant_id = ?", grant)
             work.emit("grant.removed", f"grants/{grant}")
             work.db.on_commit(partial(self.policy.remove, grant))
         self.narrow(work)

@@ -266,10 +266,7 @@ class Log:
             return
         db = Transaction(self._store, self.anchor, writable=True)
         try:
-            for start in range(0, len(tiles), _PAGE):
-                part = tiles[start : start + _PAGE]
-                rows = ",".join(["(?,?)"] * len(part))
-                await db.execute(f"REPLACE INTO tree VALUES {rows}", *(v for t in part for v in t))
+            await db.insert_all("REPLACE INTO tree", tiles)
             await db.commit()
         finally:
             await db.rollback()

@@ -48,15 +48,16 @@ class ToolLists:
         """
         shares = f"SELECT resource FROM grants WHERE subject = ? AND id GLOB '{SHARE}*'"
         confined = {row[0].partition("/")[0] for row in await work.db.rows(shares, agent)}
+        grants = []
         for tool in tools:
             listed = Grant(new_id("g_"), agent, frozenset({CALL}), tool.listing.resource)
             actions = frozenset({tool.kind.value})
             reach = Grant(new_id("g_"), agent, actions, tool.reach, conditions=tool.conditions)
-            await self._access.grant(work, listed)
+            grants.append(listed)
             if tool.reach.partition("/")[0] in confined:
                 continue
-            await self._access.grant(work, reach)
+            grants.append(reach)
             for kind, resource in tool.also:
                 if resource.partition("/")[0] not in confined:
-                    more = Grant(new_id("g_"), agent, frozenset({kind.value}), resource)
-                    await self._access.grant(work, more)
+                    grants.append(Grant(new_id("g_"), agent, frozenset({kind.value}), resource))
+        await self._access.grant(work, *grants)

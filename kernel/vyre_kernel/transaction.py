@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Self
 
 from vyre_kernel.chain import Chain
@@ -11,6 +11,8 @@ from vyre_kernel.scrub import Scrubber
 from vyre_kernel.store import Hook, Row, Statement, Store, run_hooks
 from vyre_kernel.values import JsonObject
 from vyre_proof.events import Entry
+
+_ROWS_AT_ONCE = 200
 
 
 class Transaction:
@@ -64,6 +66,13 @@ class Transaction:
         """Makes a change, and gives the rows of its RETURNING clause."""
         self.statements += 1
         return await self.rows(sql, *parameters)
+
+    async def insert_all(self, into: str, rows: Sequence[Sequence[object]]) -> None:
+        """`into` is the statement before its VALUES. Many rows share one trip to the writer."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            places = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
+            await self.execute(f"{into} VALUES {places}", *(value for row in part for value in row))
 
     def later(self, sql: str, *parameters: object) -> None:
         """Makes a change as part of the commit, without waiting for the writer.
