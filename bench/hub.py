@@ -63,6 +63,6 @@ def rows(folder: Path) -> Iterator[Row]:
                 )
                 for load in loads:  # One caller first, so that both are warm.
                     load(1)
-                ours, theirs = in_turns(*(partial(load, connections) for load in loads))
+                ours, theirs = in_turns(*(partial(load, connections) for load in loads), rounds=5)
                 work = f"A forwarded read, {connections} at once, {len(text):,} characters"
                 yield Row(work, ours, "calls/s", "fastmcp's proxy", theirs, at_least=target)

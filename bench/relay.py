@@ -39,7 +39,7 @@ def rows(folder: Path) -> Iterator[Row]:
 
         for text, connections, target in ((TEXT, 32, 0.7), (TEXT, 1, 0.7), (TEXT * 3000, 32, 0.7)):
             ours, theirs = in_turns(
-                *(partial(calls, n, text, connections) for n in (RELAYED, DIRECT))
+                *(partial(calls, n, text, connections) for n in (RELAYED, DIRECT)), rounds=9
             )
             work = f"Through the relay, {connections} at once, {len(text):,} characters"
             yield Row(work, ours, "calls/s", "direct TLS", theirs, at_least=target)
