@@ -69,7 +69,9 @@ def test_a_job_that_has_asked_a_question_holds_no_place_and_needs_no_provider(
     )
     eventually(pause.reached.is_set)
     reaches(owner, gate, "working", "question")
-    asked, _ = owner.call("threads.questions")["questions"]
+    questions = {one["thread"]: one for one in owner.call("threads.questions")["questions"]}
+    assert len(questions) == 2  # In any order: this clock stands still.
+    asked = questions[reaches(owner, door, "working", "question")["attempts"][0]["thread"]]
     eventually(lambda: not owner.call("threads.get", id=asked["thread"])["agents"][0]["awake"])
 
     answer = {"id": asked["thread"], "question": asked["id"], "written": {"1": "Turquoise"}}
