@@ -41,7 +41,9 @@ if TYPE_CHECKING:
 _AT_ONCE = 64
 _LONGEST_SLEEP = limits.HOUR
 _RETRY_SECONDS = 5
-_DUE = "SELECT id, due FROM flow_runs WHERE due IS NOT NULL ORDER BY due LIMIT ?"
+_DUE_AND_NEXT = """SELECT * FROM (
+    SELECT id, due FROM flow_runs WHERE due <= ?2 ORDER BY due LIMIT ?1
+) UNION ALL SELECT * FROM (SELECT id, due FROM flow_runs WHERE due > ?2 ORDER BY due LIMIT 1)"""
 _CANCELLING = "SELECT id, due FROM flow_runs WHERE state = 'cancelling' LIMIT ?"
 _BROKE = {"code": "unavailable", "message": "It failed inside Vyre. The daemon's log says how."}
 
@@ -185,8 +187,10 @@ class Flows:
             if version.due is not None and version.due <= space.clock():
                 await triggers.on_schedule(space, version, version.due)
             dues += [version.due] if version.due else []
-        for run, due in await space.store.read(_CANCELLING if paused else _DUE, (_AT_ONCE + 1,)):
-            if due > space.clock():
+        now, most = space.clock(), _AT_ONCE + 1
+        asked = (_CANCELLING, [most]) if paused else (_DUE_AND_NEXT, [most, now])
+        for run, due in await space.store.read(*asked):
+            if due > now:
                 dues.append(due)
             elif run not in busy and len(self._walking) < _AT_ONCE and not space.worker.stopping:
                 self._walking.add(run)
