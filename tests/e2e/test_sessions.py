@@ -136,7 +136,7 @@ def test_a_browser_has_every_frame_once_after_the_daemon_is_killed_mid_turn(
     chat.turn("Begin.")
     models.script(Shell(waiting), Say(*words[20:30], pause, *words[30:]))
     chat.call("send", text="Go on.")
-    folder = eventually(lambda: next(daemon.home.rglob("begun"), None)).parent
+    folder = eventually(lambda: next(daemon.home.glob("data/workspaces/*/work/begun"), None)).parent
 
     daemon.kill()
     (folder / "go").touch()
